@@ -1,0 +1,39 @@
+//! One module for each command. Each builds a report, which prints as text or as JSON.
+
+mod compare;
+mod export;
+mod fit;
+mod import;
+mod list;
+mod sample;
+mod stored;
+
+pub use compare::{compare, run};
+pub use export::export;
+pub use fit::fit;
+pub use import::import;
+pub use list::list;
+pub use sample::sample;
+
+use p2vlmc_traces::Outcome;
+use serde::{Serialize, Serializer};
+
+/// A value for each outcome, which JSON shows under its name.
+#[derive(Clone, Copy)]
+struct ByOutcome<T>([T; 6]);
+
+impl<T: Serialize> Serialize for ByOutcome<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(Outcome::ALL.map(Outcome::name).iter().zip(&self.0))
+    }
+}
+
+/// What a run with this outcome did, as in "3 runs timed out".
+fn outcome_in_words(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Erred => "returned an error",
+        Outcome::OverLimit => "passed --max-steps",
+        Outcome::TimedOut => "timed out",
+        _ => outcome.name(),
+    }
+}

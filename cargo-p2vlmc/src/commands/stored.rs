@@ -1,0 +1,170 @@
+//! A stored sample as the commands use it, and whether it is still of today's code.
+
+use crate::cargo::Workload;
+use crate::console::{self, quoted};
+use crate::corpus;
+use crate::names::FullName;
+use crate::record::{self, Recorder};
+use crate::session::Session;
+use crate::store::{Fitted, Store};
+use anyhow::{Context, Result, bail};
+use p2vlmc_learner::{Cost, Runs};
+use p2vlmc_traces::{Inputs, Origin, Program, Sample};
+use std::path::Path;
+
+pub struct Stored {
+    pub full_name: FullName,
+    pub sample: Sample,
+}
+
+impl Stored {
+    pub fn open(store: &Store, full_name: &FullName) -> Result<Self> {
+        Ok(Self { full_name: full_name.clone(), sample: store.sample(full_name)? })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.sample.summary.name
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.sample.summary.program
+    }
+
+    pub fn origin(&self) -> Option<&Origin> {
+        self.sample.summary.origin.as_ref()
+    }
+
+    pub fn inputs(&self) -> Option<&Inputs> {
+        self.origin().map(|origin| &origin.inputs)
+    }
+
+    pub fn runs(&self) -> Runs<'_> {
+        Runs::new(self.program(), &self.sample.chunks)
+    }
+
+    /// Steps, and the named costs that some run has.
+    pub fn costs(&self) -> Vec<Cost> {
+        let named = self.program().costs_in(&self.sample.summary.tally).map(Cost::Named);
+        std::iter::once(Cost::Steps).chain(named).collect()
+    }
+
+    pub fn cost(&self, name: &str) -> Result<Cost> {
+        let costs = self.costs();
+        costs.iter().copied().find(|cost| cost.name(self.program()) == name).with_context(|| {
+            let known = quoted(costs.iter().map(|cost| cost.name(self.program())));
+            format!("no run of `{}` has a cost `{name}`; choose from {known}", self.name())
+        })
+    }
+
+    pub fn fitted(&self, store: &Store) -> Result<Fitted> {
+        store.fitted(&self.full_name, &self.sample)
+    }
+
+    /// For a command that builds nothing, and so cannot tell whether an edit matters.
+    pub fn warn_if_edited(&self) {
+        let Some(origin) = self.origin() else { return };
+        let is_edited = |(path, text): &&(String, String)| {
+            std::fs::read_to_string(Path::new(&origin.root).join(path))
+                .is_ok_and(|now| now != *text)
+        };
+        let change = match (origin.sources.iter().find(is_edited), &origin.inputs) {
+            (Some((path, _)), _) => Some(format!("{path} has changed")),
+            (None, Inputs::Corpus(before)) => {
+                corpus::read(Path::new(&before.directory), &before.pattern).map_or(None, |now| {
+                    corpus::difference(before, &now)
+                        .map(|change| format!("in the corpus, {change}"))
+                })
+            }
+            (None, _) => None,
+        };
+        if let Some(change) = change {
+            let name = self.name();
+            console::warn(format!(
+                "the sample of `{name}` may be stale: {change}. These results are of the code as it was; \
+                 run `cargo p2vlmc sample {name}` for new ones"
+            ));
+        }
+    }
+
+    /// The workload as it is built now, if it still exists.
+    pub fn workload<'a>(&self, session: &'a Session) -> Result<Option<&'a Workload>> {
+        Ok(session.all_workloads()?.iter().find(|workload| workload.full_name == self.full_name))
+    }
+
+    /// Starts the workload, and fails unless it still does what the sample recorded.
+    pub fn recorder<'a>(&self, session: &'a Session) -> Result<Recorder<'a>> {
+        let name = self.name();
+        let origin =
+            self.origin().with_context(|| format!("`{name}` was imported, so it cannot be run"))?;
+        let workload = self.workload(session)?.with_context(|| {
+            format!("the sample of `{name}` is stale: that workload is gone; `cargo p2vlmc list` names the others")
+        })?;
+        let seed = if let Inputs::Seeded(seed) = origin.inputs { seed } else { 0 };
+        let recorder = Recorder::new(workload, seed, origin.limits)?;
+        match self.change(origin, &recorder)? {
+            None => Ok(recorder),
+            Some(change) => bail!(
+                "the sample of `{name}` is stale: {change}; run `cargo p2vlmc sample {name}` and `fit` again"
+            ),
+        }
+    }
+
+    fn change(&self, origin: &Origin, recorder: &Recorder<'_>) -> Result<Option<String>> {
+        let mut reached = self.program().functions_in(&self.sample.summary.tally);
+        let is_kept = |old: &p2vlmc_traces::Function| {
+            recorder
+                .program
+                .functions
+                .iter()
+                .any(|new| new.hash == old.hash && new.path == old.path)
+        };
+        if let Some(old) = reached.find(|old| !is_kept(old)) {
+            return Ok(Some(format!(
+                "the code of `{}` in {} has changed",
+                old.short_name(),
+                old.file
+            )));
+        }
+        Ok(match (&origin.inputs, &recorder.inputs) {
+            _ if origin.workload_hash != recorder.hash => {
+                Some("the workload's code has changed".to_owned())
+            }
+            (Inputs::Corpus(before), Inputs::Corpus(now)) if before.files != now.files => {
+                corpus::difference(before, now)
+                    .map(|change| format!("its corpus has changed ({change})"))
+            }
+            // Hashes cannot see constants, macros or untraced code, but the runs can.
+            _ if origin.nondeterminism.is_none() => {
+                record::first_difference(recorder, &self.runs())?
+                    .map(|difference| format!("the code has changed, for {difference}"))
+            }
+            _ => None,
+        })
+    }
+}
+
+/// Where several samples are asked for a cost, those without it are passed over.
+pub fn each_with_cost(
+    session: &Session,
+    name: Option<&str>,
+    cost: &str,
+    mut work: impl FnMut(&Store, &Stored, Cost) -> Result<crate::Status>,
+) -> Result<crate::Status> {
+    let store = session.store()?;
+    let mut lacking = Vec::new();
+    let names = session.stored(&store, name)?;
+    let status = session.each(&names, |full_name| {
+        let stored = Stored::open(&store, full_name)?;
+        match stored.cost(cost) {
+            Ok(cost) => work(&store, &stored, cost),
+            Err(error) => {
+                lacking.push(error);
+                Ok(crate::Status::Done)
+            }
+        }
+    });
+    match lacking.len() == names.len() {
+        true => Err(lacking.remove(0)),
+        false => Ok(status),
+    }
+}

@@ -1,0 +1,120 @@
+//! Messages and progress on stderr, results on stdout, and the look of numbers.
+
+use crate::Status;
+use anstyle::Style;
+use clap_cargo::style::{ERROR, HEADER, NOTE, WARN};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+/// A line like cargo's own.
+pub fn status(verb: &str, message: impl Display) {
+    to_stderr(format_args!("{HEADER}{verb:>12}{HEADER:#} {message}"));
+}
+
+pub fn note(message: impl Display) {
+    labelled(NOTE, "note", message);
+}
+
+pub fn warn(message: impl Display) {
+    labelled(WARN, "warning", message);
+}
+
+pub fn error(error: &anyhow::Error) -> Status {
+    // A reader that has seen enough, such as `head`, is no error.
+    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
+        std::process::exit(0);
+    }
+    labelled(ERROR, "error", format_args!("{error:#}"));
+    Status::Error
+}
+
+fn labelled(style: Style, label: &str, message: impl Display) {
+    to_stderr(format_args!("{style}{label}{style:#}: {message}"));
+}
+
+fn to_stderr(line: impl Display) {
+    // There is nowhere left to report a failure.
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+pub fn print(text: impl Display) -> io::Result<()> {
+    writeln!(anstream::stdout(), "{text}")
+}
+
+/// Shown only on a terminal, and gone when dropped.
+pub fn progress(verb: &'static str, name: &str, length: Option<u64>) -> ProgressBar {
+    let template = match length {
+        Some(_) => "{prefix:>12.cyan.bold} [{bar:25}] {human_pos}/{human_len} runs: {msg}",
+        None => "{prefix:>12.cyan.bold} {spinner} {msg}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    let bar =
+        bar.with_style(style.progress_chars("=> ")).with_prefix(verb).with_message(name.to_owned());
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    bar
+}
+
+/// With commas between the thousands.
+pub fn count(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `1 run`, `2,000 runs`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// About four significant digits.
+pub fn real(number: f64) -> String {
+    match number.abs() {
+        0.0 => "0".to_owned(),
+        ..1e-3 => format!("{number:.1e}"),
+        ..1.0 => format!("{number:.4}"),
+        ..100.0 => format!("{number:.2}"),
+        ..1000.0 => format!("{number:.1}"),
+        size => format!("{}{}", if number < 0.0 { "-" } else { "" }, count(size.round() as u64)),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    match share.abs() {
+        0.0 => "0%".to_owned(),
+        ..1e-5 => format!("{share:.1e}"),
+        ..1e-3 => format!("{:.3}%", 100.0 * share),
+        ..0.01 => format!("{:.2}%", 100.0 * share),
+        _ => format!("{:.1}%", 100.0 * share),
+    }
+}
+
+/// Aligns rows, indented: the first `left` columns to the left and the others to the right.
+pub fn table(rows: &[Vec<String>], left: usize) -> String {
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells =
+            row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+                match column < left {
+                    true => format!("  {cell:<width$}"),
+                    false => format!("  {cell:>width$}"),
+                }
+            });
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// `` `a`, `b`, `c` ``.
+pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
+    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}

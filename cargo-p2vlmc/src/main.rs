@@ -1,0 +1,52 @@
+//! `cargo p2vlmc`: builds the user's crate, records its runs, and reports on their models.
+
+mod arguments;
+mod cargo;
+mod commands;
+mod console;
+mod corpus;
+mod names;
+mod plot;
+mod record;
+mod session;
+mod store;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use session::Session;
+use std::process::ExitCode;
+
+/// How a command ended, from best to worst. clap exits with 2 on wrong usage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done,
+    /// A model that does not fit, or a regression.
+    Finding,
+    Error,
+}
+
+fn main() -> ExitCode {
+    // cargo passes the subcommand's own name first.
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|word| word == "p2vlmc") {
+        words.remove(1);
+    }
+    match run(Arguments::parse_from(words)).unwrap_or_else(|error| console::error(&error)) {
+        Status::Done => ExitCode::SUCCESS,
+        Status::Error => ExitCode::from(1),
+        Status::Finding => ExitCode::from(3),
+    }
+}
+
+fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
+    let session = &Session::new(common)?;
+    match command {
+        Command::List => commands::list(session),
+        Command::Sample(arguments) => commands::sample(session, &arguments),
+        Command::Import(arguments) => commands::import(session, &arguments),
+        Command::Fit(arguments) => commands::fit(session, &arguments),
+        Command::Compare(arguments) => commands::compare(session, &arguments),
+        Command::Run(arguments) => commands::run(session, &arguments),
+        Command::Export(arguments) => commands::export(session, &arguments),
+    }
+}

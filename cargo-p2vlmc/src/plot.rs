@@ -1,0 +1,106 @@
+//! Distributions as bars in a terminal.
+
+use crate::console::{count, percent};
+use p2vlmc_learner::Distribution;
+
+const ROWS: u64 = 18;
+const BAR_WIDTH: usize = 24;
+/// Each end of the plot gathers what lies beyond this share.
+const TAIL: f64 = 0.0005;
+
+/// Titled distributions side by side, with a row for each range of the cost.
+pub fn beside(cost: &str, columns: &[(&str, &Distribution)]) -> String {
+    let starts = row_starts(columns);
+    let shares: Vec<Vec<f64>> = columns.iter().map(|(_, d)| shares(d, &starts)).collect();
+    let largest = shares.iter().flatten().copied().fold(0.0, f64::max);
+    let labels: Vec<String> = (0..starts.len()).map(|row| label(columns, &starts, row)).collect();
+    let width = labels
+        .iter()
+        .map(String::as_str)
+        .chain([cost])
+        .map(|l| l.chars().count())
+        .max()
+        .unwrap_or(0);
+
+    let titles = columns.iter().map(|(title, _)| format!(" {title:>8} {:BAR_WIDTH$}", ""));
+    let mut lines = vec![format!("  {cost:>width$}{}", titles.collect::<String>())];
+    for (row, label) in labels.iter().enumerate() {
+        let bars = shares.iter().map(|shares| {
+            format!(
+                " {:>8} {:BAR_WIDTH$}",
+                percent(shares[row]),
+                bar(shares[row] / largest, BAR_WIDTH)
+            )
+        });
+        lines.push(format!("  {label:>width$}{}", bars.collect::<String>()));
+    }
+    lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
+}
+
+/// A bar that fills `share` of `width` cells.
+pub fn bar(share: f64, width: usize) -> String {
+    let eighths = (share * (8 * width) as f64).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}
+
+fn values<'a>(columns: &'a [(&str, &Distribution)]) -> impl Iterator<Item = u64> + 'a {
+    columns.iter().flat_map(|(_, distribution)| distribution.points()).map(|point| point.0)
+}
+
+fn row_starts(columns: &[(&str, &Distribution)]) -> Vec<u64> {
+    let quantiles =
+        |level| columns.iter().map(move |(_, distribution)| distribution.quantile(level));
+    let low = quantiles(TAIL).min().unwrap_or(0);
+    let high = quantiles(1.0 - TAIL).max().unwrap_or(0);
+    let mut shown: Vec<u64> =
+        values(columns).filter(|value| (low..=high).contains(value)).collect();
+    shown.sort_unstable();
+    shown.dedup();
+    if shown.len() as u64 <= ROWS {
+        return shown;
+    }
+    // Steps often come in multiples. A row that is no multiple of their spacing would draw a comb.
+    let spacing = shown.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
+    let width = ((high - low) / spacing + 1).div_ceil(ROWS) * spacing;
+    (low..=high).step_by(width as usize).collect()
+}
+
+fn row_of(value: u64, starts: &[u64]) -> usize {
+    starts.partition_point(|&start| start <= value).saturating_sub(1)
+}
+
+fn shares(distribution: &Distribution, starts: &[u64]) -> Vec<f64> {
+    let mut shares = vec![0.0; starts.len()];
+    distribution.points().iter().for_each(|&(value, p)| shares[row_of(value, starts)] += p);
+    shares
+}
+
+fn label(columns: &[(&str, &Distribution)], starts: &[u64], row: usize) -> String {
+    let inside = || values(columns).filter(|&value| row_of(value, starts) == row);
+    let last = starts.get(row + 1).map(|next| next - 1);
+    match (inside().min(), inside().max(), last) {
+        (Some(least), Some(most), _) if least == most => count(least),
+        (Some(least), _, Some(last)) if least < starts[row] => format!("≤ {}", count(last)),
+        (_, _, Some(last)) => format!("{}–{}", count(starts[row]), count(last)),
+        (least, _, None) => format!("≥ {}", count(least.unwrap_or(starts[row]).min(starts[row]))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_values_get_a_row_each() {
+        let truth = Distribution::from_weights([(0, 1.0), (2000, 1.0)]);
+        let model = Distribution::from_weights([(0, 1.0), (1, 2.0), (2000, 1.0)]);
+        insta::assert_snapshot!(beside("cost", &[("truth", &truth), ("model", &model)]));
+    }
+
+    #[test]
+    fn a_long_tail_is_gathered_in_the_last_row() {
+        let geometric =
+            Distribution::from_weights((0..400).map(|n| (3 * n, 0.8f64.powi(n as i32))));
+        insta::assert_snapshot!(beside("steps", &[("model", &geometric)]));
+    }
+}

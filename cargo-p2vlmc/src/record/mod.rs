@@ -1,0 +1,187 @@
+//! Records a workload's runs, in worker processes.
+//!
+//! Each job is a thread here with a process of its own. So a run cannot disturb another, and one
+//! that crashes or hangs costs only a restart.
+
+mod collector;
+mod repeat;
+mod schedule;
+mod stopping;
+mod symbols;
+mod worker;
+
+pub use repeat::{REPEATED_RUNS, first_difference};
+pub use stopping::{Goal, Stop};
+
+use crate::cargo::Workload;
+use crate::corpus;
+use anyhow::{Result, anyhow, bail, ensure};
+use collector::Collector;
+use p2vlmc_traces::protocol::{Fault, MAX_LABEL_BYTES, Request};
+use p2vlmc_traces::{Chunk, Corpus, Inputs, Limits, Outcome, Program, Tally};
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use worker::{End, Worker};
+
+/// A built workload, ready to run.
+pub struct Recorder<'a> {
+    pub workload: &'a Workload,
+    pub program: Program,
+    /// The source file that defines the workload.
+    pub file: String,
+    pub hash: u64,
+    pub inputs: Inputs,
+    pub limits: Limits,
+    /// Whether the runs' output and inputs are shown.
+    is_replay: bool,
+    /// The process that told us all this, until a job takes it.
+    unused: Mutex<Option<Worker>>,
+}
+
+/// Consecutive runs, as recorded.
+pub struct Batch {
+    pub chunk: Chunk,
+    pub tally: Tally,
+    /// Each run's steps.
+    pub steps: Vec<u64>,
+}
+
+/// What one job keeps from batch to batch.
+#[derive(Default)]
+pub struct Job {
+    worker: Option<Worker>,
+    collector: Collector,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(workload: &'a Workload, seed: u64, limits: Limits) -> Result<Self> {
+        Self::start(workload, seed, limits, false)
+    }
+
+    fn start(workload: &'a Workload, seed: u64, limits: Limits, is_replay: bool) -> Result<Self> {
+        let (worker, catalogue) = Worker::start(workload, is_replay)?;
+        let inputs = match &catalogue.files {
+            Some(pattern) => Inputs::Corpus(corpus::read(&workload.package_directory, pattern)?),
+            None => Inputs::Seeded(seed),
+        };
+        let (program, file, hash) =
+            (worker.symbols.program.clone(), catalogue.file, catalogue.hash);
+        Ok(Self {
+            workload,
+            program,
+            file,
+            hash,
+            inputs,
+            limits,
+            is_replay,
+            unused: Mutex::new(Some(worker)),
+        })
+    }
+
+    pub fn corpus(&self) -> Option<&Corpus> {
+        match &self.inputs {
+            Inputs::Corpus(corpus) => Some(corpus),
+            Inputs::Seeded(_) => None,
+        }
+    }
+
+    /// Records these runs, whatever they do. Fails soon after `is_cancelled` is set.
+    pub fn record(
+        &self,
+        job: &mut Job,
+        runs: Range<u64>,
+        limits: Limits,
+        is_cancelled: &AtomicBool,
+    ) -> Result<Batch> {
+        let collector = &mut job.collector;
+        collector.begin(runs.start, limits.max_steps);
+        while collector.next_run() < runs.end {
+            let mut worker = match job.worker.take() {
+                Some(worker) => worker,
+                None => self.new_worker()?,
+            };
+            let first = collector.next_run();
+            match worker.serve(
+                &self.request(first..runs.end),
+                limits.timeout,
+                collector,
+                is_cancelled,
+            )? {
+                End::Finished => job.worker = Some(worker),
+                End::Abandoned => {}
+                End::TimedOut => collector.cut_off(Outcome::TimedOut, None),
+                End::Died(cause) => collector.cut_off(Outcome::Crashed, Some(cause)),
+                End::Faulted { fault, event, run } => return Err(self.explain(fault, &event, run)),
+                End::Cancelled => bail!("cancelled"),
+            }
+        }
+        Ok(collector.finish())
+    }
+
+    fn new_worker(&self) -> Result<Worker> {
+        if let Some(worker) = self.unused.lock().ok().and_then(|mut unused| unused.take()) {
+            return Ok(worker);
+        }
+        let (worker, catalogue) = Worker::start(self.workload, self.is_replay)?;
+        ensure!(
+            worker.symbols.program == self.program && catalogue.hash == self.hash,
+            "`{}` was rebuilt while it was being recorded; try again",
+            self.workload.name
+        );
+        Ok(worker)
+    }
+
+    fn request(&self, runs: Range<u64>) -> Request {
+        let (seed, files) = match &self.inputs {
+            Inputs::Seeded(seed) => (*seed, Vec::new()),
+            Inputs::Corpus(corpus) => {
+                let files = &corpus.files[runs.start as usize..runs.end as usize];
+                (
+                    0,
+                    files
+                        .iter()
+                        .map(|file| self.workload.package_directory.join(&file.path))
+                        .collect(),
+                )
+            }
+        };
+        Request { seed, runs, files, is_replay: self.is_replay }
+    }
+
+    fn explain(&self, fault: Fault, event: &str, run: u64) -> anyhow::Error {
+        let (name, run) = (&self.workload.name, run_name(Some(&self.inputs), run));
+        match fault {
+            Fault::OtherThread => anyhow!(
+                "`{name}` reaches {event} on another thread, where it cannot be counted; keep traced code \
+                 on the workload's own thread, or wrap the threaded part in `untraced`"
+            ),
+            Fault::AmountOutOfRange => {
+                anyhow!(
+                    "in {run} of `{name}`, {event} is negative or over 2^64; a cost can only add up"
+                )
+            }
+            Fault::LabelTooLong => {
+                anyhow!(
+                    "in {run} of `{name}`, {event} is over {MAX_LABEL_BYTES} bytes; observe a short label"
+                )
+            }
+            Fault::UnreadableFile => anyhow!("cannot read the file for {run} of `{name}`"),
+            Fault::FileIsNotText => {
+                anyhow!(
+                    "`{name}` takes `&str`, but the file for {run} is not UTF-8; take `&[u8]` instead"
+                )
+            }
+        }
+    }
+}
+
+/// `run 7`, with its file if it has one.
+pub fn run_name(inputs: Option<&Inputs>, number: u64) -> String {
+    match inputs {
+        Some(Inputs::Corpus(corpus)) if (number as usize) < corpus.files.len() => {
+            format!("run {number} ({})", corpus.files[number as usize].path)
+        }
+        _ => format!("run {number}"),
+    }
+}

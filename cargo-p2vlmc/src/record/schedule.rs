@@ -1,0 +1,153 @@
+//! Shares runs among jobs, and puts their batches back in order.
+//!
+//! A batch is planned when an earlier one is taken in order, from what has been taken so far. So the
+//! plan, and with it every byte of the sample, is the same for any number of jobs.
+
+use super::stopping::{BATCH_RUNS, Settling};
+use super::{Batch, Goal, Job, Recorder, Stop};
+use crate::console;
+use anyhow::{Context, Result};
+use p2vlmc_learner::{Cost, Histogram, Runs};
+use p2vlmc_traces::{Chunk, Outcome, Tally};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, mpsc};
+
+/// A batch is a few milliseconds of work, counted in steps.
+const BATCH_WORK: u64 = 1 << 21;
+const RUN_WORK: u64 = 16;
+const RESTART_WORK: u64 = 1 << 20;
+/// Runs may be slow for reasons that steps do not show, so a sample has at least this many batches.
+const MIN_BATCHES: u64 = 32;
+const FIRST_BATCHES: usize = 4;
+/// How many batches may be planned and not yet taken. It bounds memory, and the useful jobs.
+const MAX_PENDING: usize = 256;
+/// Runs that are not stored are counted whenever this many events have gathered.
+const HELD_EVENTS: u64 = 1 << 26;
+
+impl Recorder<'_> {
+    /// Records runs towards `goal`, and passes their chunks to `take` in order.
+    pub fn record_all(
+        &self,
+        goal: &Goal,
+        jobs: usize,
+        take: impl FnMut(Chunk) -> Result<()>,
+    ) -> Result<(Tally, Stop)> {
+        let (to_jobs, planned) = mpsc::channel::<Range<u64>>();
+        let (to_taker, recorded) = mpsc::channel();
+        let (planned, is_cancelled) = (&Mutex::new(planned), &AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            for to_taker in vec![to_taker; jobs.min(MAX_PENDING)] {
+                scope.spawn(move || {
+                    let mut job = Job::default();
+                    let next =
+                        || planned.lock().ok()?.recv().ok().filter(|_| !is_cancelled.load(Relaxed));
+                    while let Some(runs) = next() {
+                        let batch = self.record(&mut job, runs.clone(), self.limits, is_cancelled);
+                        let has_failed = batch.is_err();
+                        if to_taker.send((runs.start, batch)).is_err() || has_failed {
+                            break;
+                        }
+                    }
+                });
+            }
+            let result = self.take_in_order(goal, to_jobs, &recorded, take);
+            is_cancelled.store(true, Relaxed);
+            result
+        })
+    }
+
+    /// Records runs for their totals of one cost alone.
+    pub fn histogram(&self, goal: &Goal, jobs: usize, cost: &str) -> Result<Histogram> {
+        let cost = Cost::all(&self.program).find(|known| known.name(&self.program) == cost);
+        let cost = cost.context("the code no longer has that cost; sample and fit again")?;
+        let (mut chunks, mut events, mut parts) = (Vec::new(), 0, Vec::new());
+        let mut count = |chunks: &mut Vec<Chunk>| {
+            let histograms = Runs::new(&self.program, &std::mem::take(chunks)).histograms(&[cost]);
+            histograms.map(|histograms| parts.extend(histograms))
+        };
+        self.record_all(goal, jobs, |chunk| {
+            events += chunk.len();
+            chunks.push(chunk);
+            if events > HELD_EVENTS {
+                events = 0;
+                count(&mut chunks)?;
+            }
+            Ok(())
+        })?;
+        count(&mut chunks)?;
+        Ok(parts.iter().flat_map(Histogram::counts).copied().collect())
+    }
+
+    fn take_in_order(
+        &self,
+        goal: &Goal,
+        to_jobs: mpsc::Sender<Range<u64>>,
+        recorded: &mpsc::Receiver<(u64, Result<Batch>)>,
+        mut take: impl FnMut(Chunk) -> Result<()>,
+    ) -> Result<(Tally, Stop)> {
+        let (first, wanted) = match goal {
+            Goal::Runs(runs) => (runs.start, Some(runs.end - runs.start)),
+            Goal::Settle { .. } => (0, None),
+        };
+        let progress = console::progress("Sampling", &self.workload.name, wanted);
+        let (mut tally, mut settling) = (Tally::default(), Settling::default());
+        let (mut planned_runs, mut pending, mut early) = (0, 0, BTreeMap::new());
+        let mut window = FIRST_BATCHES;
+        while Some(tally.runs) != wanted {
+            while pending < window && Some(planned_runs) != wanted {
+                let size = batch_size(&tally, planned_runs, wanted);
+                to_jobs.send(first + planned_runs..first + planned_runs + size)?;
+                (planned_runs, pending) = (planned_runs + size, pending + 1);
+            }
+            let batch: Batch = loop {
+                match early.remove(&(first + tally.runs)) {
+                    Some(batch) => break batch,
+                    None => early.extend([recorded.recv().context("every job has stopped")?]),
+                }
+            }?;
+            (pending, window) = (pending - 1, MAX_PENDING.min(window + 1));
+
+            if wanted.is_none() {
+                settling.add(&batch);
+            }
+            if tally.ending(Outcome::TimedOut).count == 0
+                && let Some(run) = batch.tally.ending(Outcome::TimedOut).first_runs.first()
+            {
+                let (run, limit) = (super::run_name(Some(&self.inputs), *run), self.limits.timeout);
+                progress.suspend(|| {
+                    console::note(format!(
+                        "{run} was cut off after {limit:?}; `--timeout` sets that"
+                    ))
+                });
+            }
+            tally.append(batch.tally);
+            take(batch.chunk)?;
+            progress.set_position(tally.runs);
+            if let Goal::Settle { budget } = *goal {
+                progress.set_message(format!(
+                    "{}: {}",
+                    self.workload.name,
+                    console::counted(tally.runs, "run")
+                ));
+                if let Some(stop) = settling.stop(&tally, budget, self.limits.timeout) {
+                    return Ok((tally, stop));
+                }
+            }
+        }
+        Ok((tally, Stop::Requested))
+    }
+}
+
+fn batch_size(taken: &Tally, planned_runs: u64, wanted: Option<u64>) -> u64 {
+    let restarts =
+        [Outcome::OverLimit, Outcome::TimedOut, Outcome::Crashed].map(|o| taken.ending(o).count);
+    let work = taken.steps + RUN_WORK * taken.runs + RESTART_WORK * restarts.iter().sum::<u64>();
+    let affordable = BATCH_WORK / work.div_ceil(taken.runs.max(1)).max(1);
+    let most = match wanted {
+        Some(wanted) => wanted.div_ceil(MIN_BATCHES).min(wanted - planned_runs),
+        None => BATCH_RUNS - planned_runs % BATCH_RUNS,
+    };
+    affordable.min(4 * taken.runs).clamp(1, most)
+}

@@ -1,0 +1,102 @@
+//! Numbers a worker's events, whose ids are addresses in that one process.
+
+use p2vlmc_traces::protocol::{Catalogue, Site};
+use p2vlmc_traces::{Alphabet, Event, Outcome, Program, Symbol};
+
+/// No worker sends this ending, so it can stand for an id that is not in the catalogue.
+pub const UNKNOWN: Symbol = Outcome::Crashed as Symbol;
+
+pub struct Symbols {
+    pub program: Program,
+    pub alphabet: Alphabet,
+    lowest_id: u32,
+    /// Each symbol exclusive-or [`UNKNOWN`], so that the gaps are pages of zeros, never touched.
+    table: Vec<Symbol>,
+    /// Where each `cost!` and `observe!` is, by id.
+    positions: Vec<(u32, String)>,
+}
+
+impl Symbols {
+    pub fn new(catalogue: &Catalogue) -> Self {
+        let mut functions: Vec<_> = catalogue.functions.iter().collect();
+        functions.sort();
+        let names = |of_costs: bool| {
+            let sites = catalogue.sites.iter().filter(|site| site.unit.is_some() == of_costs);
+            let names: std::collections::BTreeSet<_> =
+                sites.map(|site| site.name.clone()).collect();
+            names.into_iter().collect()
+        };
+        let program = Program {
+            functions: functions.iter().map(|(function, _)| function.clone()).collect(),
+            costs: names(true),
+            observations: names(false),
+            labels: Vec::new(),
+        };
+        let alphabet = program.alphabet();
+
+        let mut ids: Vec<(u32, Symbol)> = Vec::new();
+        let sites = |name: &str, of_costs: bool| -> Vec<&Site> {
+            let is_match = |site: &&Site| site.name == name && site.unit.is_some() == of_costs;
+            catalogue.sites.iter().filter(is_match).collect()
+        };
+        for (symbol, &event) in (0..).zip(&alphabet.events) {
+            let in_function = |function: u32, offset: u32| {
+                vec![functions[function as usize].1.wrapping_add(offset)]
+            };
+            let of_event = match event {
+                Event::End(outcome) if outcome <= Outcome::Panicked => {
+                    vec![catalogue.endings.wrapping_add(symbol)]
+                }
+                Event::Cost(cost) => {
+                    sites(&program.costs[cost as usize], true).iter().map(|s| s.valued).collect()
+                }
+                Event::UnitCost(cost) => {
+                    sites(&program.costs[cost as usize], true).iter().flat_map(|s| s.unit).collect()
+                }
+                Event::Observation(name) => sites(&program.observations[name as usize], false)
+                    .iter()
+                    .map(|s| s.valued)
+                    .collect(),
+                Event::Exit(function) => in_function(function, 0),
+                Event::Resume(function) => in_function(function, 1),
+                Event::Block { function, block } => in_function(function, 2 + block),
+                Event::End(_) | Event::Label(_) => Vec::new(),
+            };
+            ids.extend(of_event.into_iter().map(|id| (id, symbol)));
+        }
+
+        // Ids are the low halves of addresses, and may wrap around.
+        let offset = |id: u32| id.wrapping_sub(catalogue.endings) as i32;
+        let lowest_id = ids.iter().map(|id| id.0).min_by_key(|&id| offset(id)).unwrap_or(0);
+        let index = |id: u32| id.wrapping_sub(lowest_id) as usize;
+        let mut table = vec![0; ids.iter().map(|id| index(id.0) + 1).max().unwrap_or(0)];
+        ids.iter().for_each(|&(id, symbol)| table[index(id)] = symbol ^ UNKNOWN);
+        let positions = |site: &Site| {
+            let position = site.position.clone();
+            site.unit.into_iter().chain([site.valued]).map(move |id| (id, position.clone()))
+        };
+        let positions = catalogue.sites.iter().flat_map(positions).collect();
+        Self { program, alphabet, lowest_id, table, positions }
+    }
+
+    /// Looks ids up. The function holds all it needs by value, for the sake of the hottest loop.
+    #[inline(always)]
+    pub fn translator(&self) -> impl Fn(u32) -> Symbol + Copy {
+        let (table, lowest_id) = (self.table.as_slice(), self.lowest_id);
+        move |id| {
+            table.get(id.wrapping_sub(lowest_id) as usize).map_or(UNKNOWN, |entry| entry ^ UNKNOWN)
+        }
+    }
+
+    pub fn describe(&self, id: u32) -> String {
+        let event = self.alphabet.events[self.translator()(id) as usize];
+        let what = self.program.describe(event);
+        match (event, self.positions.iter().find(|position| position.0 == id)) {
+            (_, Some((_, position))) => format!("{what} at {position}"),
+            (Event::Block { function, .. }, _) => {
+                format!("`{}` at {what}", self.program.functions[function as usize].short_name())
+            }
+            _ => what,
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! One worker process: starting it, following a request, and noticing how it ends.
+
+use super::collector::Collector;
+use super::symbols::Symbols;
+use crate::cargo::Workload;
+use anyhow::{Context, Result, bail, ensure};
+use p2vlmc_traces::protocol::{self, Catalogue, Descriptors, Fault, Notice, Request, SharedMemory};
+use std::fs::File;
+use std::io::{self, ErrorKind, PipeWriter, Read};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Worker {
+    process: Process,
+    control: UnixStream,
+    memory: SharedMemory,
+    _mapping: memmap2::MmapRaw,
+    /// Closes when this command ends, however it does, and the worker then ends itself.
+    _lifeline: PipeWriter,
+    pub symbols: Symbols,
+}
+
+/// How a request ended. After any but the first, the worker is gone.
+pub enum End {
+    Finished,
+    /// No run is left open, and another worker can go on from the next.
+    Abandoned,
+    TimedOut,
+    Died(String),
+    Faulted {
+        fault: Fault,
+        event: String,
+        run: u64,
+    },
+    Cancelled,
+}
+
+impl Worker {
+    pub fn start(workload: &Workload, shows_output: bool) -> Result<(Self, Catalogue)> {
+        let cannot_start = || format!("cannot start `{}`", workload.name);
+        let (mut process, control, mapping, lifeline) =
+            spawn(workload, shows_output).with_context(cannot_start)?;
+        control.set_read_timeout(Some(START_TIMEOUT))?;
+        let Ok(catalogue) = protocol::receive::<Catalogue>(&control) else {
+            let (status, mut said) = (process.stop()?, String::new());
+            if let Some(mut stderr) = process.child.stderr.take() {
+                stderr.read_to_string(&mut said)?;
+            }
+            bail!(
+                "{}: {}",
+                cannot_start(),
+                if said.is_empty() { cause(status) } else { said.trim().to_owned() }
+            );
+        };
+        // SAFETY: the mapping has that size, and is kept beside the result.
+        let memory = unsafe { SharedMemory::new(mapping.as_mut_ptr()) };
+        let symbols = Symbols::new(&catalogue);
+        Ok((
+            Self { process, control, memory, _mapping: mapping, _lifeline: lifeline, symbols },
+            catalogue,
+        ))
+    }
+
+    pub fn serve(
+        &mut self,
+        request: &Request,
+        timeout: Duration,
+        collector: &mut Collector,
+        is_cancelled: &AtomicBool,
+    ) -> Result<End> {
+        let tick = (timeout / 8).clamp(Duration::from_millis(1), Duration::from_millis(50));
+        self.control.set_read_timeout(Some(tick))?;
+        let started_before = self.memory.runs_started();
+        let latest_run = |memory: &SharedMemory| {
+            (memory.runs_started() - started_before)
+                .checked_sub(1)
+                .map(|index| request.runs.start + index)
+        };
+        // If the worker has gone, the next read says so.
+        let _ = protocol::send(&self.control, request);
+
+        let (mut watched, mut waited) = (None, Duration::ZERO);
+        let is_hung = loop {
+            let since = Instant::now();
+            let notice = Notice::receive(&self.control);
+            // Counting at most a tick leaves out time for which the whole command was suspended.
+            waited += since.elapsed().min(2 * tick);
+            if watched != latest_run(&self.memory) {
+                (watched, waited) = (latest_run(&self.memory), Duration::ZERO);
+            }
+            if is_cancelled.load(Relaxed) {
+                return Ok(End::Cancelled);
+            }
+            if self.memory.fault().is_some() {
+                break false;
+            }
+            match notice {
+                Ok(Notice { events, is_last }) => {
+                    self.collect(events, collector, u64::MAX)?;
+                    if collector.gives_up_on_worker() {
+                        return Ok(End::Abandoned);
+                    } else if is_last {
+                        return Ok(End::Finished);
+                    } else if waited < timeout {
+                        let _ = Notice::acknowledge(&self.control);
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(_) => break false,
+            }
+            if waited >= timeout && watched.is_some() {
+                break true;
+            }
+        };
+
+        let status = self.process.stop()?;
+        // A hung run may have ended just before the kill. The one after it did not hang.
+        let run = if is_hung { watched } else { latest_run(&self.memory) };
+        if let Some((fault, id)) = self.memory.fault() {
+            let run =
+                self.memory.fault_run().saturating_sub(started_before + 1) + request.runs.start;
+            return Ok(End::Faulted { fault, event: self.symbols.describe(id), run });
+        }
+        let Some(run) = run else {
+            ensure!(started_before > 0, "a worker ended before its first run: {}", cause(status));
+            return Ok(End::Abandoned);
+        };
+        self.collect(usize::MAX, collector, run)?;
+        collector.gives_up_on_worker();
+        Ok(match collector.next_run() > run {
+            true => End::Abandoned,
+            false if is_hung => End::TimedOut,
+            false => End::Died(cause(status)),
+        })
+    }
+
+    /// Passes on and clears `count` events, or with too large a count, those before the first zero.
+    fn collect(&mut self, count: usize, collector: &mut Collector, last_run: u64) -> Result<()> {
+        let room = self.memory.events();
+        // SAFETY: both are inside the mapping, and the worker is waiting for us or is dead.
+        let (events, values) = unsafe {
+            let capacity = room.end.offset_from_unsigned(room.start);
+            (std::slice::from_raw_parts_mut(room.start, capacity), &*self.memory.values())
+        };
+        let count = match count <= events.len() {
+            true => count,
+            false => events.iter().take_while(|&&id| id != 0).count(),
+        };
+        collector.take(&self.symbols, &events[..count], values, last_run)?;
+        events[..count].fill(0);
+        Ok(())
+    }
+}
+
+fn spawn(
+    workload: &Workload,
+    shows_output: bool,
+) -> io::Result<(Process, UnixStream, memmap2::MmapRaw, PipeWriter)> {
+    let (control, their_control) = UnixStream::pair()?;
+    let (their_lifeline, lifeline) = io::pipe()?;
+    let memory = memory_file()?;
+    memory.set_len(SharedMemory::BYTES as u64)?;
+    let output = |ours: &dyn AsFd| match shows_output {
+        true => ours.as_fd().try_clone_to_owned(),
+        false => File::options().write(true).open("/dev/null").map(OwnedFd::from),
+    };
+    let (stdout, stderr) = (output(&io::stdout())?, output(&io::stderr())?);
+    let descriptors = Descriptors {
+        control: their_control.as_raw_fd(),
+        lifeline: their_lifeline.as_raw_fd(),
+        memory: memory.as_raw_fd(),
+        stdout: stdout.as_raw_fd(),
+        stderr: stderr.as_raw_fd(),
+    };
+
+    let mut command = workload.bare_command();
+    command.args(workload.arguments()).env(protocol::WORKER_VARIABLE, descriptors.to_setting());
+    // Until the worker takes over its output, that is the test harness's, and says only why it failed.
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+    // SAFETY: `fcntl` is a plain system call, which is safe between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            descriptors
+                .to_array()
+                .into_iter()
+                .for_each(|descriptor| _ = libc::fcntl(descriptor, libc::F_SETFD, 0));
+            Ok(())
+        });
+    }
+    let process = Process { child: command.spawn()?, status: None };
+    Ok((process, control, memmap2::MmapRaw::map_raw(&memory)?, lifeline))
+}
+
+/// A file with no disk behind it, where the system has such a thing.
+fn memory_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the name is a C string, and a descriptor that is returned is ours alone.
+    unsafe {
+        let descriptor = libc::memfd_create(c"p2vlmc".as_ptr(), libc::MFD_CLOEXEC);
+        if descriptor >= 0 {
+            return Ok(std::os::fd::FromRawFd::from_raw_fd(descriptor));
+        }
+    }
+    tempfile::tempfile()
+}
+
+/// The leader of a process group, which ends with all its members when dropped.
+struct Process {
+    child: Child,
+    status: Option<ExitStatus>,
+}
+
+impl Process {
+    /// A process that is already dying keeps its own status.
+    fn stop(&mut self) -> io::Result<ExitStatus> {
+        if let Some(status) = self.status {
+            return Ok(status);
+        }
+        // SAFETY: a plain system call. The leader has not been waited for, so the id is still its.
+        unsafe { libc::killpg(self.child.id() as i32, libc::SIGKILL) };
+        Ok(*self.status.insert(self.child.wait()?))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}
+
+fn cause(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("the process exited with status {code}"),
+        (_, Some(libc::SIGABRT)) => "an abort or a stack overflow".to_owned(),
+        (_, Some(libc::SIGKILL)) => "the process was killed, perhaps for want of memory".to_owned(),
+        _ => status.to_string(),
+    }
+}

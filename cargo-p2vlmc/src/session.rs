@@ -1,0 +1,139 @@
+//! What every command starts from: the project, its workloads and the store, each found when needed.
+
+use crate::arguments::Common;
+use crate::cargo::{Project, Workload};
+use crate::names::{self, FullName};
+use crate::store::Store;
+use crate::{Status, console};
+use anyhow::{Result, bail};
+use serde::Serialize;
+use std::cell::OnceCell;
+use std::fmt::Display;
+
+pub struct Session {
+    common: Common,
+    pub jobs: usize,
+    project: OnceCell<Project>,
+    workloads: OnceCell<Option<Vec<Workload>>>,
+}
+
+/// A result, for people and for programs.
+pub trait Report: Serialize + Display {}
+impl<T: Serialize + Display> Report for T {}
+
+impl Session {
+    pub fn new(common: Common) -> Result<Self> {
+        let jobs = common
+            .jobs
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, usize::from);
+        rayon::ThreadPoolBuilder::new().num_threads(jobs).use_current_thread().build_global()?;
+        Ok(Self { common, jobs, project: OnceCell::new(), workloads: OnceCell::new() })
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        let directory = match &self.common.dir {
+            Some(directory) => directory.clone(),
+            None => self.project()?.target_directory().join("p2vlmc"),
+        };
+        Ok(Store { directory })
+    }
+
+    fn project(&self) -> Result<&Project> {
+        match self.project.get() {
+            Some(project) => Ok(project),
+            None => Project::find(&self.common).map(|found| self.project.get_or_init(|| found)),
+        }
+    }
+
+    /// Every workload. The first call builds them.
+    pub fn all_workloads(&self) -> Result<&[Workload]> {
+        if self.workloads.get().is_none() {
+            match self.project().and_then(|project| project.build(&self.common)) {
+                Ok(built) => drop(self.workloads.set(Some(built))),
+                Err(error) => {
+                    drop(self.workloads.set(None));
+                    return Err(error);
+                }
+            }
+        }
+        match self.workloads.get() {
+            Some(Some(workloads)) => Ok(workloads),
+            _ => bail!("the workloads could not be built"),
+        }
+    }
+
+    /// The workload with this name, or all of them.
+    pub fn workloads(&self, name: Option<&str>) -> Result<Vec<&Workload>> {
+        let all = self.all_workloads()?;
+        let Some(name) = name else {
+            return Ok(all.iter().collect());
+        };
+        match names::find(name, all, |workload| &workload.full_name)? {
+            Some(workload) => Ok(vec![workload]),
+            None => bail!(
+                "there is no workload `{name}`; choose from {}",
+                names::listed(all, |w| &w.full_name)
+            ),
+        }
+    }
+
+    /// The stored sample with this name, or all of them, in the selected packages.
+    pub fn stored(&self, store: &Store, name: Option<&str>) -> Result<Vec<FullName>> {
+        let mut all = store.names()?;
+        let Common { dir, package, .. } = &self.common;
+        if !package.is_empty() {
+            all.retain(|stored| {
+                stored.package().is_none_or(|own| package.iter().any(|p| p == own))
+            });
+        } else if dir.is_none() {
+            let project = self.project()?;
+            all.retain(|stored| stored.package().is_none_or(|own| project.has_selected(own)));
+        }
+        if all.is_empty() {
+            let (folder, name) = (store.directory.display(), name.map(|name| format!(" {name}")));
+            bail!(
+                "there is no sample in {folder}; run `cargo p2vlmc sample{}` first",
+                name.unwrap_or_default()
+            );
+        }
+        let Some(name) = name else {
+            return Ok(all);
+        };
+        match names::find(name, &all, |stored| stored)? {
+            Some(stored) => Ok(vec![stored.clone()]),
+            None => bail!(
+                "there is no sample of `{name}`; run `cargo p2vlmc sample {name}`, or choose from {}",
+                names::listed(&all, |stored| stored)
+            ),
+        }
+    }
+
+    pub fn print(&self, report: &impl Report) -> Result<()> {
+        match self.common.json {
+            true => console::print(serde_json::to_string(report)?)?,
+            false => console::print(report)?,
+        }
+        Ok(())
+    }
+
+    pub fn prints_json(&self) -> bool {
+        self.common.json
+    }
+
+    /// Does `work` for each item, and goes on after an error unless the build has failed.
+    pub fn each<T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        mut work: impl FnMut(T) -> Result<Status>,
+    ) -> Status {
+        let mut worst = Status::Done;
+        for item in items {
+            worst = worst.max(work(item).unwrap_or_else(|error| console::error(&error)));
+            if matches!(self.workloads.get(), Some(None)) {
+                break;
+            }
+        }
+        worst
+    }
+}

@@ -1,0 +1,223 @@
+//! The folder of results: for each workload, its `sample` and its `model`.
+//!
+//! A file is written under another name and then renamed, so a reader sees the old one or the new.
+//! Writers take turns through a lock.
+
+use crate::console;
+use crate::names::FullName;
+use anyhow::{Context, Result, anyhow, ensure};
+use p2vlmc_learner::{Cost, Model, Options};
+use p2vlmc_traces::{Format, Sample};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter, ErrorKind};
+use std::path::{Path, PathBuf};
+
+const SAMPLE: &str = "sample";
+const MODEL: &str = "model";
+const MODEL_FORMAT: Format = Format { kind: "model", version: 1 };
+
+pub struct Store {
+    pub directory: PathBuf,
+}
+
+/// What `fit` stores.
+#[derive(Serialize, Deserialize)]
+pub struct Fitted {
+    pub sample_checksum: u64,
+    pub options: Options,
+    /// One for the steps, and one for each named cost that the runs have.
+    pub models: Vec<Model>,
+}
+
+impl Fitted {
+    pub fn model(&self, cost: Cost) -> Result<&Model> {
+        self.models
+            .iter()
+            .find(|model| model.cost == cost)
+            .context("the stored model lacks that cost; fit again")
+    }
+}
+
+/// The right to write to a store.
+pub struct Writer<'a> {
+    store: &'a Store,
+    _lock: File,
+}
+
+impl Store {
+    /// Everything that has a sample.
+    pub fn names(&self) -> Result<Vec<FullName>> {
+        let entries = match fs::read_dir(&self.directory) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => {
+                entries.with_context(|| format!("cannot read {}", self.directory.display()))?
+            }
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            let entry = entry?;
+            if entry.path().join(SAMPLE).exists() {
+                names.push(FullName::from_folder(&entry.file_name().to_string_lossy()));
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn sample(&self, name: &FullName) -> Result<Sample> {
+        let path = self.path(name, SAMPLE);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let command = if name.package().is_some() { "sample" } else { "import" };
+        Sample::from_bytes(&bytes).map_err(|error| {
+            anyhow!("{} {error}; run `cargo p2vlmc {command}` again", path.display())
+        })
+    }
+
+    /// The models that were learnt from this very sample.
+    pub fn fitted(&self, name: &FullName, sample: &Sample) -> Result<Fitted> {
+        let (path, short) = (self.path(name, MODEL), &sample.summary.name);
+        let advice = format!("run `cargo p2vlmc fit {short}`");
+        let bytes = fs::read(&path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => anyhow!("`{short}` has no model yet; {advice}"),
+            _ => anyhow!("cannot read {}: {error}", path.display()),
+        })?;
+        let fitted: Fitted = MODEL_FORMAT
+            .read_value(&bytes)
+            .map_err(|error| anyhow!("{} {error}; {advice}", path.display()))?;
+        ensure!(
+            fitted.sample_checksum == sample.checksum,
+            "the model of `{short}` is stale: it was learnt from an earlier sample; {advice}"
+        );
+        Ok(fitted)
+    }
+
+    /// Waits until no other command is writing here.
+    pub fn lock(&self) -> Result<Writer<'_>> {
+        let lock = || {
+            fs::create_dir_all(&self.directory)?;
+            let file =
+                File::options().create(true).append(true).open(self.directory.join(".lock"))?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    console::status(
+                        "Blocking",
+                        format!("waiting for another command in {}", self.directory.display()),
+                    );
+                    file.lock()?;
+                }
+                result => result?,
+            }
+            Ok::<_, io::Error>(file)
+        };
+        let lock =
+            lock().with_context(|| format!("cannot write to {}", self.directory.display()))?;
+        Ok(Writer { store: self, _lock: lock })
+    }
+
+    fn path(&self, name: &FullName, file: &str) -> PathBuf {
+        self.directory.join(name.to_folder()).join(file)
+    }
+}
+
+impl Writer<'_> {
+    pub fn write_sample<T>(
+        &self,
+        name: &FullName,
+        write: impl FnOnce(&mut Output) -> Result<T>,
+    ) -> Result<T> {
+        self.replace(name, SAMPLE, write)
+    }
+
+    pub fn write_fitted(&self, name: &FullName, fitted: &Fitted) -> Result<()> {
+        self.replace(name, MODEL, |output| Ok(MODEL_FORMAT.write_value(output, fitted)?))
+    }
+
+    fn replace<T>(
+        &self,
+        name: &FullName,
+        file: &str,
+        write: impl FnOnce(&mut Output) -> Result<T>,
+    ) -> Result<T> {
+        let path = self.store.path(name, file);
+        let folder = self.store.directory.join(name.to_folder());
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        // One name will do under the lock, and what a killed command leaves is then reused.
+        let result = write_and_rename(&path.with_extension("partial"), &path, write);
+        if result.is_err() {
+            let _ = fs::remove_dir(folder);
+        }
+        result
+    }
+}
+
+/// A file being written, whose errors name it.
+pub struct Output {
+    file: BufWriter<File>,
+    path: PathBuf,
+}
+
+impl Output {
+    fn named(path: &Path, error: io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+    }
+}
+
+impl io::Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).map_err(|error| Self::named(&self.path, error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush().map_err(|error| Self::named(&self.path, error))
+    }
+}
+
+/// Writes a file that the user named, or stdout. An earlier file stays whole until the new one is.
+pub fn write_output(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
+) -> Result<()> {
+    let direct = |output: &mut dyn io::Write,
+                  write: Box<dyn FnOnce(&mut dyn io::Write) -> Result<()> + '_>| {
+        let mut output = BufWriter::new(output);
+        write(&mut output)?;
+        Ok(io::Write::flush(&mut output)?)
+    };
+    match path {
+        None => direct(&mut io::stdout().lock(), Box::new(write)),
+        // Renaming would replace a device, a pipe or a link, not write to it.
+        Some(path) if path.symlink_metadata().is_ok_and(|file| !file.is_file()) => direct(
+            &mut File::create(path).map_err(|error| Output::named(path, error))?,
+            Box::new(write),
+        ),
+        Some(path) => {
+            let mut partial = path.as_os_str().to_owned();
+            partial.push(format!(".{}.partial", std::process::id()));
+            write_and_rename(Path::new(&partial), path, |output| write(output))
+        }
+    }
+}
+
+fn write_and_rename<T>(
+    partial: &Path,
+    path: &Path,
+    write: impl FnOnce(&mut Output) -> Result<T>,
+) -> Result<T> {
+    let attempt = || {
+        let named = |error| Output::named(path, error);
+        let file = BufWriter::with_capacity(1 << 16, File::create(partial).map_err(named)?);
+        let mut output = Output { file, path: path.to_owned() };
+        let result = write(&mut output)?;
+        io::Write::flush(&mut output)?;
+        output
+            .file
+            .get_ref()
+            .sync_data()
+            .and_then(|()| fs::rename(partial, path))
+            .map_err(named)?;
+        Ok(result)
+    };
+    attempt().inspect_err(|_| drop(fs::remove_file(partial)))
+}

@@ -1,0 +1,320 @@
+//! Chooses the scheme and the pruning for one cost.
+//!
+//! A small model is worth many runs if it is right, and can be badly wrong if not. So a candidate
+//! must show no sign of forgetting (see `recount`) and must agree with the training histogram.
+//! If none does, the answer is the histogram, as a stepwise chain where that is not too large.
+
+use crate::chain::Solver;
+use crate::locations::Locator;
+use crate::model::{MAX_LOCATIONS, count_first_order};
+use crate::paths::Paths;
+use crate::recount::{MAX_CONTEXTS, Recount};
+use crate::{ContextTree, Cost, Error, Histogram, LocationId, Locations, Model, Options};
+use crate::{Runs, Scheme, Solution};
+use p2vlmc_traces::Outcome;
+use statrs::distribution::{Binomial, DiscreteCDF};
+use std::ops::ControlFlow;
+
+/// Contexts are looked for in the first runs, up to this many steps of distinct ones...
+const PILOT_DISTINCT_STEPS: usize = 1 << 22;
+/// ...or this many in all. They are then counted and tested on every run.
+const PILOT_STEPS: usize = 1 << 25;
+/// The work of solving a candidate: a second or two.
+const MAX_WORK: u64 = 1 << 33;
+/// Fewer imported runs than this are sequences to predict, and have no distribution to speak of.
+const FEW_RUNS: u64 = 10;
+
+/// How near a candidate must be to the training histogram.
+#[derive(Clone, Copy)]
+struct Tolerance {
+    /// In units of one over the root of the number of runs.
+    ks: f64,
+    /// For the mean and the variance.
+    standard_errors: f64,
+    /// The least chance, on either side, of the number of runs in a tail or with an outcome.
+    chance: f64,
+}
+
+/// For a candidate that the test of memory vouches for: only what a right model would fail rarely.
+const LOOSE: Tolerance = Tolerance { ks: 1.3, standard_errors: 3.5, chance: 1e-4 };
+/// For any other: so near that it cannot be much worse than the histogram.
+const TIGHT: Tolerance = Tolerance { ks: 0.4, standard_errors: 0.7, chance: 0.25 };
+
+pub fn choose(
+    runs: &Runs<'_>,
+    cost: Cost,
+    histogram: &Histogram,
+    options: &Options,
+) -> Result<Model, Error> {
+    let is_import = runs.program.functions.is_empty();
+    let schemes = match options.scheme {
+        Some(Scheme::Stepwise | Scheme::Histogram) => vec![],
+        _ if is_import => vec![Scheme::Folded],
+        Some(scheme) => vec![scheme],
+        None => vec![Scheme::Folded, Scheme::Unwound],
+    };
+    // Whoever limits the memory wants to see what such a model does, not one that gets around it.
+    let is_bound = *options != Options::default();
+    let limit = if options.scheme.is_some() { MAX_LOCATIONS } else { MAX_CONTEXTS };
+    let chooser = Chooser { runs, cost, histogram, options, limit };
+
+    let mut reasons = Vec::new();
+    let mut best: Option<Model> = None;
+    for &scheme in &schemes {
+        if best.as_ref().is_some_and(|model| model.tree.order() <= 1) {
+            break;
+        }
+        let found = chooser.search(scheme, &mut reasons)?;
+        best = match (best, found) {
+            (Some(folded), Some(unwound)) => Some(simpler(folded, unwound, &mut reasons)),
+            (earlier, found) => earlier.or(found),
+        };
+    }
+    let model = match (best, schemes.last()) {
+        (Some(model), _) => model,
+        (None, Some(&scheme)) if is_bound => {
+            reasons.push("no model within these flags fits; with no flags, one does".to_owned());
+            chooser.regardless(scheme)?
+        }
+        (None, _) => chooser.floor(&mut reasons)?,
+    };
+    Ok(Model { reasons, ..model })
+}
+
+/// Long folded contexts may only be counting iterations, which unwinding does with less.
+fn simpler(folded: Model, unwound: Model, reasons: &mut Vec<String>) -> Model {
+    let (chosen, why) = if folded.tree.order() <= unwound.tree.order() {
+        (folded, "its contexts are no longer")
+    } else if 2 * folded.tree.free_parameters() <= unwound.tree.free_parameters() {
+        (folded, "it has far fewer probabilities to estimate")
+    } else {
+        (unwound, "its contexts are shorter")
+    };
+    reasons.push(format!("of the two, {}: {why}", chosen.locations.scheme.name()));
+    chosen
+}
+
+struct Chooser<'a> {
+    runs: &'a Runs<'a>,
+    cost: Cost,
+    histogram: &'a Histogram,
+    options: &'a Options,
+    limit: usize,
+}
+
+/// The first runs, in memory.
+struct Pilot<'a> {
+    locator: Locator<'a>,
+    paths: Paths,
+    is_whole: bool,
+    /// Noise gains this much with a chance of about one in the number of steps, and no more
+    /// contexts than that are tried. So what stays is real.
+    strong_cutoff: f64,
+}
+
+enum Rejection {
+    Because(String),
+    Fatal(Error),
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Sample(_) | Error::Overflow(_) => Self::Fatal(error),
+            _ => Self::Because(error.cause()),
+        }
+    }
+}
+
+impl<'a> Chooser<'a> {
+    /// The first candidate of a scheme that passes, from strong pruning to weak.
+    fn search(&self, scheme: Scheme, reasons: &mut Vec<String>) -> Result<Option<Model>, Error> {
+        let mut note = |subject: String, rejection| match rejection {
+            Rejection::Because(reason) => {
+                reasons.push(format!("{subject}: {reason}"));
+                Ok(())
+            }
+            Rejection::Fatal(error) => Err(error),
+        };
+        let pilot = match self.pilot(scheme) {
+            Ok(pilot) => pilot,
+            Err(error) => return note(scheme.name().to_owned(), error.into()).map(|()| None),
+        };
+        // Weak pruning keeps noise, which is only harmless in the very runs that are counted.
+        let rungs = [(pilot.strong_cutoff, LOOSE), (pilot.strong_cutoff / 3.0, TIGHT)];
+        for &(cutoff, tolerance) in &rungs[..if pilot.is_whole { 2 } else { 1 }] {
+            let subject = format!("{} at cutoff {cutoff:.1}", scheme.name());
+            match self.try_candidate(&pilot, cutoff, tolerance) {
+                Ok(model) => {
+                    reasons.push(format!("{subject}: forgets nothing that bears on the cost, and agrees with the runs"));
+                    return Ok(Some(model));
+                }
+                Err(rejection) => note(subject, rejection)?,
+            }
+        }
+        Ok(None)
+    }
+
+    fn pilot(&self, scheme: Scheme) -> Result<Pilot<'a>, Error> {
+        let mut locator = Locator::new(self.runs, scheme, self.cost, self.limit);
+        let (mut paths, mut steps) = (Paths::new(), 0);
+        let is_whole = locator.read(self.runs.chunks, |locations, _| {
+            paths.extend(locations);
+            steps += locations.len();
+            let is_full = paths.text.len() > PILOT_DISTINCT_STEPS || steps > PILOT_STEPS;
+            Ok(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        paths.close();
+        Ok(Pilot { locator, paths, is_whole, strong_cutoff: (steps as f64).ln() + 1.0 })
+    }
+
+    fn contexts(&self, pilot: &Pilot<'a>, cutoff: f64) -> Result<ContextTree, Error> {
+        let tree =
+            ContextTree::learn(&pilot.paths, pilot.locator.bound(), self.options.rule(cutoff))?;
+        match tree.context_count() > MAX_CONTEXTS as u64 {
+            true => Err(Error::TooManyContexts(MAX_CONTEXTS)),
+            false => Ok(tree.expanded()),
+        }
+    }
+
+    fn try_candidate(
+        &self,
+        pilot: &Pilot<'a>,
+        cutoff: f64,
+        tolerance: Tolerance,
+    ) -> Result<Model, Rejection> {
+        let contexts = self.contexts(pilot, cutoff)?;
+        let mut locator = pilot.locator.clone();
+        let empty = Recount::new(&contexts, locator.bound(), self.histogram.max())?;
+        let mut recount = empty.clone();
+        recount.add_paths(&pilot.paths, &locator);
+        let mut memory = recount.test_memory();
+        if memory.forgotten_at.is_none() && !pilot.is_whole {
+            recount = empty;
+            recount.add_runs(self.runs, &mut locator)?;
+            memory = recount.test_memory();
+        }
+        if let Some(location) = memory.forgotten_at {
+            return Err(self.forgets(&locator.into_locations(), location));
+        }
+        let tree = recount.into_tree(locator.bound());
+        let mut model = Model::new(self.cost, cutoff, locator.into_locations(), tree);
+        if self.runs.program.functions.is_empty() && self.histogram.runs() < FEW_RUNS {
+            return Ok(model);
+        }
+        let (solution, _) = Solver::new(&model.chain()?).solve(MAX_WORK)?;
+        let tolerance = if memory.tested_share < 0.8 { TIGHT } else { tolerance };
+        check(&solution, self.histogram, tolerance).map_err(Rejection::Because)?;
+        model.solution = Some(solution);
+        Ok(model)
+    }
+
+    fn forgets(&self, locations: &Locations, location: LocationId) -> Rejection {
+        let Runs { program, alphabet, .. } = self.runs;
+        let place = locations
+            .block(location)
+            .map(|block| program.describe(alphabet.events[block as usize]));
+        Rejection::Because(format!(
+            "what follows {} depends on the {} so far",
+            place.as_deref().unwrap_or("the start"),
+            self.cost.name(program),
+        ))
+    }
+
+    /// The strongly pruned model of a scheme, right or not.
+    fn regardless(&self, scheme: Scheme) -> Result<Model, Error> {
+        let pilot = self.pilot(scheme)?;
+        let contexts = self.contexts(&pilot, pilot.strong_cutoff)?;
+        let mut locator = pilot.locator;
+        let mut recount = Recount::new(&contexts, locator.bound(), self.histogram.max())?;
+        recount.add_runs(self.runs, &mut locator)?;
+        let tree = recount.into_tree(locator.bound());
+        Ok(Model::new(self.cost, pilot.strong_cutoff, locator.into_locations(), tree))
+    }
+
+    /// A first-order stepwise chain gives back the histogram exactly, so it needs no check.
+    fn floor(&self, reasons: &mut Vec<String>) -> Result<Model, Error> {
+        let mut locator = Locator::new(self.runs, Scheme::Stepwise, self.cost, self.limit);
+        let tree = match self.options.scheme {
+            Some(Scheme::Histogram) => return Ok(Model::of_histogram(self.cost, self.histogram)),
+            _ => count_first_order(self.runs, &mut locator),
+        };
+        match tree {
+            Ok(tree) => {
+                reasons.push(
+                    "stepwise: remembers the cost so far, so it matches the runs exactly"
+                        .to_owned(),
+                );
+                let model = Model::new(self.cost, 0.0, locator.into_locations(), tree);
+                Ok(Model { solution: Some(Solution::of(self.histogram)), ..model })
+            }
+            Err(error @ (Error::TooManyLocations(_) | Error::TooManyContexts(_)))
+                if self.options.scheme.is_none() =>
+            {
+                reasons.push(format!("stepwise: {}", error.cause()));
+                reasons.push("histogram: the runs' own totals".to_owned());
+                Ok(Model::of_histogram(self.cost, self.histogram))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Compares a candidate with the training runs, and says how it differs if it does.
+fn check(solution: &Solution, histogram: &Histogram, tolerance: Tolerance) -> Result<(), String> {
+    let (model, seen) = (&solution.totals, histogram.distribution());
+    let runs = histogram.runs();
+    let root = (runs as f64).sqrt();
+
+    let variance = model.central_moment(2);
+    let spread_of_squares = |of: &crate::Distribution| {
+        (of.central_moment(4) - of.central_moment(2).powi(2)).max(0.0).sqrt()
+    };
+    let is_near = |a: f64, b: f64, sd: f64| {
+        (a - b).abs() <= tolerance.standard_errors * sd / root + 1e-9 * (1.0 + a.abs())
+    };
+    if !is_near(model.mean(), seen.mean(), seen.sd()) {
+        return Err(format!(
+            "its mean is {:.1}, and the runs' is {:.1}",
+            model.mean(),
+            seen.mean()
+        ));
+    }
+    if !is_near(
+        variance,
+        seen.central_moment(2),
+        spread_of_squares(model).max(spread_of_squares(&seen)),
+    ) {
+        return Err(format!("its sd is {:.2}, and the runs' is {:.2}", model.sd(), seen.sd()));
+    }
+    let ks = seen.distances_to(model).ks;
+    if ks > tolerance.ks / root {
+        return Err(format!("it is too far from the runs (KS {ks:.4})"));
+    }
+
+    let is_plausible = |count: u64, probability: f64| {
+        Binomial::new(probability.clamp(0.0, 1.0), runs).is_ok_and(|binomial| {
+            let at_least = count.checked_sub(1).map_or(1.0, |fewer| binomial.sf(fewer));
+            binomial.cdf(count).min(at_least) >= tolerance.chance
+        })
+    };
+    let quantiles = [0.9, 0.99, 0.999, 1.0].map(|level| seen.quantile(level));
+    // Just below a quantile too, or a heavy last value would be hidden. Nothing exceeds the maximum.
+    let thresholds = quantiles.into_iter().flat_map(|q| [q.saturating_sub(1), q]);
+    for threshold in thresholds {
+        let (count, probability) =
+            (histogram.runs_where(|total, _| total > threshold), model.above(threshold));
+        if !is_plausible(count, probability) {
+            let expected = probability * runs as f64;
+            return Err(format!(
+                "it expects {expected:.1} runs above {threshold}, and there are {count}"
+            ));
+        }
+    }
+    for (outcome, probability) in Outcome::ALL.into_iter().zip(solution.outcomes) {
+        if !is_plausible(histogram.runs_where(|_, ended| ended == outcome), probability) {
+            return Err(format!("it is wrong about the share of runs that {}", outcome.name()));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! The pruning rule, applied as ranges of occurrences are joined from the longest contexts inwards.
+
+use super::{ContextTree, Counts, NO_PARENT};
+use crate::paths::SEPARATOR;
+use crate::{Error, LocationId};
+use std::ops::Range;
+
+/// The most nodes that a tree may store. A node holds a whole chain of only children.
+pub const MAX_NODES: usize = 1 << 25;
+
+/// Which contexts a tree keeps.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// A leaf stays if its count times its divergence from its parent, in nats, is above this.
+    pub cutoff: f64,
+    /// A context must occur this often.
+    pub min_count: u64,
+    /// A context may be this long.
+    pub max_order: u32,
+}
+
+impl Rule {
+    /// Whether a longer context could stay, below one with these counts.
+    ///
+    /// What all the contexts below can gain together is at most the count times the entropy.
+    pub fn may_extend(&self, counts: &Counts, length: u32) -> bool {
+        if counts.len() < 2 || length >= self.max_order {
+            return false;
+        }
+        let total: u64 = counts.iter().map(|count| count.1).sum();
+        let most = counts.iter().map(|count| count.1).max().unwrap_or(0);
+        // Each count outside the largest adds at least ln 2, which usually saves the logarithms.
+        let entropy = || counts.iter().map(|c| c.1 as f64 * (total as f64 / c.1 as f64).ln());
+        total > self.min_count
+            && ((total - most) as f64 * std::f64::consts::LN_2 > self.cutoff
+                || entropy().sum::<f64>() > self.cutoff)
+    }
+}
+
+/// Adds up counts of locations in a time that does not depend on how many locations there are.
+pub struct Adder {
+    sums: Vec<u64>,
+    seen: Vec<LocationId>,
+}
+
+impl Adder {
+    pub fn new(bound: usize) -> Self {
+        Self { sums: vec![0; bound], seen: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, location: LocationId, count: u64) {
+        let sum = &mut self.sums[location as usize];
+        if *sum == 0 {
+            self.seen.push(location);
+        }
+        *sum += count;
+    }
+
+    /// Takes out the sums, ascending by location.
+    #[inline]
+    pub fn drain(&mut self) -> impl Iterator<Item = (LocationId, u64)> {
+        self.seen.sort_unstable();
+        self.seen.drain(..).map(|seen| (seen, std::mem::take(&mut self.sums[seen as usize])))
+    }
+}
+
+/// A stack of groups of occurrences that wait to be compared with their parent.
+pub struct Pruner<'a> {
+    text: &'a [LocationId],
+    rule: Rule,
+    groups: Vec<Group>,
+    counts: Vec<(LocationId, u64)>,
+    adder: Adder,
+    tree: ContextTree,
+}
+
+struct Group {
+    /// Where one of its histories ends.
+    end: u32,
+    /// The length of the context that its kept children extend.
+    length: u32,
+    counts: Range<usize>,
+    kept_children: Range<usize>,
+}
+
+impl<'a> Pruner<'a> {
+    pub fn new(text: &'a [LocationId], bound: usize, rule: Rule) -> Self {
+        let (groups, counts, tree) = Default::default();
+        Self { text, rule, groups, counts, adder: Adder::new(bound), tree }
+    }
+
+    /// How many groups are waiting.
+    pub fn height(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// Pushes a group below which nothing can stay.
+    #[inline]
+    pub fn push_leaf(&mut self, end: u32, counts: &Counts) {
+        let start = self.counts.len();
+        self.counts.extend_from_slice(counts);
+        let counts = start..self.counts.len();
+        self.groups.push(Group { end, length: 0, counts, kept_children: 0..0 });
+    }
+
+    /// Joins the groups from `first` up, which share `length` locations and differ in the one before.
+    pub fn join(&mut self, first: usize, length: u32) -> Result<(), Error> {
+        let Group { end, counts: Range { start, .. }, .. } = self.groups[first];
+        for &(next, count) in &self.counts[start..] {
+            self.adder.add(next, count);
+        }
+        let children_end = self.counts.len();
+        self.counts.extend(self.adder.drain());
+
+        let first_kept = self.tree.nodes.len();
+        let may_extend = self.rule.may_extend(&self.counts[children_end..], length);
+        for index in first..self.groups.len() {
+            let child = &self.groups[index];
+            if !child.kept_children.is_empty()
+                || (may_extend && self.stays(child, &self.counts[children_end..], length))
+            {
+                self.keep(index, length + 1);
+            }
+        }
+        self.counts.drain(start..children_end);
+        self.groups.truncate(first);
+        let (counts, kept_children) = (start..self.counts.len(), first_kept..self.tree.nodes.len());
+        self.groups.push(Group { end, length, counts, kept_children });
+        match self.tree.nodes.len() > MAX_NODES {
+            true => Err(Error::TooManyContexts(MAX_NODES)),
+            false => Ok(()),
+        }
+    }
+
+    /// Keeps the only group, which holds all the occurrences of one location.
+    pub fn finish_location(&mut self) {
+        self.keep(0, 1);
+        self.groups.clear();
+        self.counts.clear();
+    }
+
+    /// Takes the nodes that have been kept.
+    pub fn take_tree(&mut self) -> ContextTree {
+        std::mem::take(&mut self.tree)
+    }
+
+    fn stays(&self, leaf: &Group, parent: &Counts, parent_length: u32) -> bool {
+        let counts = &self.counts[leaf.counts.clone()];
+        let total: u64 = counts.iter().map(|count| count.1).sum();
+        if total < self.rule.min_count {
+            return false;
+        }
+        let parent_total: u64 = parent.iter().map(|count| count.1).sum();
+        let (mut gain, mut differs) = (0.0, false);
+        for &(next, count) in counts {
+            let parent_count = parent[parent.partition_point(|count| count.0 < next)].1;
+            // Whole numbers, so that rounding cannot tell equal distributions apart.
+            let ours = u128::from(count) * u128::from(parent_total);
+            let theirs = u128::from(parent_count) * u128::from(total);
+            differs |= ours != theirs;
+            gain += count as f64
+                * (count as f64 * parent_total as f64 / (parent_count as f64 * total as f64)).ln();
+        }
+        // Histories that start their run here have no longer context.
+        differs
+            && (gain > self.rule.cutoff || self.rule.cutoff == 0.0)
+            && self.text[(leaf.end - parent_length - 1) as usize] != SEPARATOR
+    }
+
+    fn keep(&mut self, group: usize, shortest: u32) {
+        let Group { end, length, counts, kept_children } = &self.groups[group];
+        let length = if kept_children.is_empty() { shortest } else { *length };
+        let index = self.tree.nodes.len() as u32;
+        self.tree.nodes[kept_children.clone()].iter_mut().for_each(|child| child.parent = index);
+        self.tree.push(NO_PARENT, *end, length, &self.counts[counts.clone()]);
+    }
+}

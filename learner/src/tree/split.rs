@@ -1,0 +1,238 @@
+//! Splits each location's occurrences by the location before, and so on, until nothing can stay.
+
+use super::ContextTree;
+use super::prune::{Adder, MAX_NODES, Pruner, Rule};
+use crate::paths::{Occurrence, Prefixes, SEPARATOR};
+use crate::{Error, LocationId};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+/// A thread takes locations in batches with at least this many occurrences.
+const BATCH: usize = 1 << 16;
+
+/// Returns `None` if it would look at more than `budget` occurrences.
+pub fn learn(
+    prefixes: &Prefixes<'_>,
+    bound: usize,
+    rule: Rule,
+    budget: u64,
+) -> Option<Result<ContextTree, Error>> {
+    let text = prefixes.text;
+    let (mut occurrences, sizes) = by_location(prefixes, bound);
+    let mut batches: Vec<(&mut [Occurrence], &[u32])> = Vec::new();
+    let (mut rest, mut first, mut size) = (occurrences.as_mut_slice(), 0, 0);
+    for (location, &count) in sizes.iter().enumerate() {
+        size += count as usize;
+        if size >= BATCH.max(bound) || location + 1 == bound {
+            batches.push((rest.split_off_mut(..size)?, &sizes[first..=location]));
+            (first, size) = (location + 1, 0);
+        }
+    }
+
+    let budget = AtomicI64::new(budget as i64);
+    let learn_batch = |splitter: &mut Splitter, (mut rest, sizes): (&mut [Occurrence], &[u32])| {
+        for &size in sizes.iter().filter(|&&size| size > 0) {
+            splitter
+                .learn_location(rest.split_off_mut(..size as usize).ok_or(Stop::OverBudget)?)?;
+        }
+        splitter.spend(0, true)?;
+        Ok(splitter.pruner.take_tree())
+    };
+    let splitter = || Splitter::new(text, bound, rule, &budget);
+    let trees: Result<Vec<_>, Stop> =
+        batches.into_par_iter().map_init(splitter, learn_batch).collect();
+    drop(occurrences);
+    match trees {
+        Err(Stop::OverBudget) => None,
+        Err(Stop::Failed(error)) => Some(Err(error)),
+        Ok(trees) if trees.iter().map(ContextTree::node_count).sum::<usize>() > MAX_NODES => {
+            Some(Err(Error::TooManyContexts(MAX_NODES)))
+        }
+        Ok(trees) => {
+            let mut whole = ContextTree::default();
+            trees.into_iter().for_each(|tree| whole.append(tree));
+            Some(Ok(whole))
+        }
+    }
+}
+
+/// The occurrences in the order of their most recent location, and how many each location has.
+fn by_location(prefixes: &Prefixes<'_>, bound: usize) -> (Vec<Occurrence>, Vec<u32>) {
+    let recent = |occurrence: Occurrence| prefixes.text[occurrence.end as usize - 1] as usize;
+    let mut sizes = vec![0u32; bound];
+    // The separator is out of range, so the first location of a run is left out.
+    prefixes.for_each(|occurrence| {
+        if let Some(size) = sizes.get_mut(recent(occurrence)) {
+            *size += 1;
+        }
+    });
+    let mut total = 0;
+    let start = |&size: &u32| {
+        total += size;
+        total - size
+    };
+    let mut next_free: Vec<u32> = sizes.iter().map(start).collect();
+    let mut occurrences = vec![Occurrence::default(); total as usize];
+    prefixes.for_each(|occurrence| {
+        if let Some(free) = next_free.get_mut(recent(occurrence)) {
+            occurrences[*free as usize] = occurrence;
+            *free += 1;
+        }
+    });
+    (occurrences, sizes)
+}
+
+enum Stop {
+    OverBudget,
+    Failed(Error),
+}
+
+enum Task {
+    /// These occurrences share a context of this length, and are in the spare buffer or not.
+    Split {
+        range: Range<usize>,
+        length: u32,
+        in_spare: bool,
+    },
+    Join {
+        first_group: usize,
+        length: u32,
+    },
+}
+
+struct Splitter<'a> {
+    text: &'a [LocationId],
+    rule: Rule,
+    budget: &'a AtomicI64,
+    unpaid: usize,
+    pruner: Pruner<'a>,
+    adder: Adder,
+    counts: Vec<(LocationId, u64)>,
+    tasks: Vec<Task>,
+    spare: Vec<Occurrence>,
+    keys: Vec<u32>,
+    next_free: Vec<u32>,
+}
+
+impl<'a> Splitter<'a> {
+    fn new(text: &'a [LocationId], bound: usize, rule: Rule, budget: &'a AtomicI64) -> Self {
+        Self {
+            text,
+            rule,
+            budget,
+            unpaid: 0,
+            pruner: Pruner::new(text, bound, rule),
+            adder: Adder::new(bound + 1),
+            counts: Vec::new(),
+            tasks: Vec::new(),
+            spare: Vec::new(),
+            keys: Vec::new(),
+            next_free: vec![0; bound + 1],
+        }
+    }
+
+    fn learn_location(&mut self, occurrences: &mut [Occurrence]) -> Result<(), Stop> {
+        let mut spare = std::mem::take(&mut self.spare);
+        self.tasks.push(Task::Split { range: 0..occurrences.len(), length: 1, in_spare: false });
+        while let Some(task) = self.tasks.pop() {
+            let (range, length, in_spare) = match task {
+                Task::Split { range, length, in_spare } => (range, length, in_spare),
+                Task::Join { first_group, length } => {
+                    self.pruner.join(first_group, length).map_err(Stop::Failed)?;
+                    continue;
+                }
+            };
+            let group = if in_spare { &spare[range.clone()] } else { &occurrences[range.clone()] };
+            let Some(length) = self.length_to_split_at(group, length)? else {
+                self.pruner.push_leaf(group[0].end, &self.counts);
+                continue;
+            };
+            if spare.len() < occurrences.len() {
+                spare.resize(occurrences.len(), Occurrence::default());
+            }
+            let (group, sorted) = (&mut occurrences[range.clone()], &mut spare[range.clone()]);
+            let (group, sorted) = if in_spare { (sorted, group) } else { (group, sorted) };
+            self.tasks.push(Task::Join { first_group: self.pruner.height(), length });
+            self.partition(group, sorted, length);
+            let mut start = range.start;
+            for &(key, size) in &self.counts {
+                let range = start..start + size as usize;
+                start = range.end;
+                // Histories that have run out stay together, as if they could not be longer.
+                let ran_out = key as usize == self.next_free.len() - 1;
+                let length = if ran_out { u32::MAX } else { length + 1 };
+                self.tasks.push(Task::Split { range, length, in_spare: !in_spare });
+            }
+        }
+        self.spare = spare;
+        self.pruner.finish_location();
+        Ok(())
+    }
+
+    /// Counts what follows the group. If it is worth splitting, finds where its histories part.
+    fn length_to_split_at(
+        &mut self,
+        group: &[Occurrence],
+        length: u32,
+    ) -> Result<Option<u32>, Stop> {
+        for occurrence in group {
+            self.adder.add(occurrence.next, u64::from(occurrence.weight));
+        }
+        self.counts.clear();
+        self.counts.extend(self.adder.drain());
+        if !self.rule.may_extend(&self.counts, length) {
+            return Ok(None);
+        }
+        let older =
+            |occurrence: &Occurrence| self.text[..(occurrence.end - length) as usize].iter().rev();
+        let (mut shared, mut compared) = ((self.rule.max_order - length) as usize, 0);
+        // The far end first: it is likely to part soonest, which bounds all other comparisons.
+        for occurrence in group[1..].iter().rev() {
+            let pairs = older(&group[0]).zip(older(occurrence)).take(shared);
+            shared = pairs.take_while(|&(a, b)| a == b && *a != SEPARATOR).count();
+            compared += shared;
+            if shared == 0 {
+                break;
+            }
+        }
+        self.spend(group.len() + compared / 4, false)?;
+        let length = length + shared as u32;
+        Ok((length < self.rule.max_order).then_some(length))
+    }
+
+    /// Sorts by the location before the shared context, and leaves each one's size in `counts`.
+    fn partition(&mut self, group: &[Occurrence], sorted: &mut [Occurrence], length: u32) {
+        let last_key = self.next_free.len() as u32 - 1;
+        self.keys.clear();
+        (self.keys)
+            .extend(group.iter().map(|o| self.text[(o.end - length - 1) as usize].min(last_key)));
+        for &key in &self.keys {
+            self.adder.add(key, 1);
+        }
+        self.counts.clear();
+        self.counts.extend(self.adder.drain());
+        let mut start = 0;
+        for &(key, size) in &self.counts {
+            self.next_free[key as usize] = start;
+            start += size as u32;
+        }
+        for (occurrence, &key) in group.iter().zip(&self.keys) {
+            let free = &mut self.next_free[key as usize];
+            sorted[*free as usize] = *occurrence;
+            *free += 1;
+        }
+    }
+
+    /// The total is the same on any number of threads, and so is whether it passes the budget.
+    fn spend(&mut self, work: usize, settles: bool) -> Result<(), Stop> {
+        self.unpaid += work;
+        if settles || self.unpaid > BATCH {
+            let work = std::mem::take(&mut self.unpaid) as i64;
+            if self.budget.fetch_sub(work, Relaxed) < work {
+                return Err(Stop::OverBudget);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Marks the code whose cost `cargo p2vlmc` samples and models.
+//!
+//! ```
+//! use p2vlmc::prelude::*;
+//!
+//! #[trace_locations]
+//! fn insertion_sort(v: &mut [i32]) {
+//!     for i in 1..v.len() {
+//!         let mut j = i;
+//!         while j > 0 && v[j - 1] > v[j] {
+//!             cost!("swaps", 1);
+//!             v.swap(j - 1, j);
+//!             j -= 1;
+//!         }
+//!     }
+//! }
+//!
+//! #[workload]
+//! fn sort9(rng: &mut RunRng) {
+//!     let mut v: [i32; 9] = rng.random();
+//!     insertion_sort(&mut v);
+//! }
+//! # sort9(&mut RunRng::new(0, 0));
+//! ```
+//!
+//! `cargo p2vlmc` turns recording on with the feature `trace`. Without it this crate is `no_std`,
+//! and a marked function compiles to what you wrote.
+
+#![cfg_attr(not(feature = "trace"), no_std)]
+
+#[cfg(not(feature = "trace"))]
+#[allow(missing_docs, reason = "only the expansions of the macros use its items")]
+mod dormant;
+#[cfg(feature = "trace")]
+#[allow(missing_docs, reason = "only the expansions of the macros use its items")]
+mod record;
+mod rng;
+mod values;
+
+#[cfg(not(feature = "trace"))]
+use dormant as mode;
+#[cfg(feature = "trace")]
+use record as mode;
+
+pub use rng::RunRng;
+pub use values::{Amount, Observable};
+pub use {rand, rand_distr};
+
+/// Records each basic block that a run visits.
+///
+/// It goes on a function, or on an impl block, trait or inline module to trace every function
+/// inside. Closures and nested functions are traced with the function that holds them.
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `name = source`, for every parameter | also defines a workload; a source is a range or a [`rand_distr`] distribution, and may use the inputs before it |
+/// | `skip` | leaves this item out of a marked one |
+/// | `crate = path` | where to find this crate, if another one re-exports it |
+///
+/// ```
+/// use p2vlmc::prelude::*;
+///
+/// #[trace_locations(a = 0..=200, b = 0..=a)]
+/// fn gcd(a: u32, b: u32) -> u32 {
+///     if b == 0 { a } else { gcd(b, a % b) }
+/// }
+/// # assert_eq!(gcd(12, 8), 4);
+/// ```
+pub use mode::trace_locations;
+
+/// Defines a workload: each call of the function is one run. Its own body is not traced.
+///
+/// The function takes a `&mut` [`RunRng`]. With `files = "pattern"` it takes `&[u8]` or `&str`
+/// instead, and runs once for each matching file in the package. If it returns an `Err`, the run's
+/// outcome is `erred`.
+///
+/// ```
+/// use p2vlmc::prelude::*;
+///
+/// #[workload(files = "corpus/**/*.txt")]
+/// fn numbers(text: &str) -> Result<u64, std::num::ParseIntError> {
+///     text.trim().parse()
+/// }
+/// ```
+pub use mode::workload;
+
+/// Everything that annotated code needs.
+pub mod prelude {
+    pub use crate::{RunRng, cost, observe, trace_locations, untraced, workload};
+    pub use rand::distr::Distribution as _;
+    pub use rand::seq::{IndexedMutRandom as _, IndexedRandom as _};
+    pub use rand::seq::{IteratorRandom as _, SliceRandom as _};
+    pub use rand::{Rng as _, RngExt as _};
+    pub use rand_distr;
+}
+
+/// Runs `work` without counting its steps and costs, as for building an input.
+#[inline(always)]
+pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
+    mode::untraced(work)
+}
+
+/// Adds a whole [`Amount`] to the run's total for a named cost.
+///
+/// It works in any code that a run reaches, traced or not. The amount is evaluated with recording
+/// off too, so that its side effects stay the same.
+///
+/// ```
+/// # let line = "a line";
+/// p2vlmc::cost!("bytes", line.len());
+/// ```
+#[macro_export]
+macro_rules! cost {
+    ($name:literal, $amount:expr $(,)?) => {
+        $crate::__private::cost($crate::__site!($name, true), $amount)
+    };
+}
+
+/// Notes an [`Observable`] value of the run: a number, a boolean or a label. The last one counts.
+///
+/// ```
+/// # let input = [1, 2, 3];
+/// p2vlmc::observe!("length", input.len());
+/// ```
+#[macro_export]
+macro_rules! observe {
+    ($name:literal, $value:expr $(,)?) => {
+        $crate::__private::observe($crate::__site!($name, false), &$value)
+    };
+}
+
+/// What the macros' expansions use. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::mode::expansion::*;
+
+    pub const fn check_name(name: &str) {
+        assert!(
+            !matches!(name.as_bytes(), b"" | b"steps"),
+            "a cost or observation needs a name, and `steps` is taken"
+        );
+    }
+}

@@ -1,0 +1,217 @@
+//! The per-thread buffer that probes write to.
+//!
+//! A probe compares two thread-local pointers and stores one id. Everything else (a full buffer,
+//! no run, `untraced`, the wrong thread) looks to it like a buffer with no room, and is sorted out
+//! on the cold path. That path never allocates, since the allocator itself may be traced, and
+//! the thread-local has no destructor, so probes also work while their thread is torn down.
+
+use super::catalogue::Site;
+use crate::values::Observed;
+use crate::{Amount, Observable};
+use p2vlmc_traces::Value;
+use p2vlmc_traces::protocol::{self, Fault, Notice, SharedMemory};
+use std::cell::Cell;
+use std::os::unix::net::UnixStream;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// An event is the address of a static of this type.
+pub type Id = u8;
+
+struct Buffer {
+    next: Cell<*mut u32>,
+    /// The end of the buffer while recording, and otherwise null.
+    end: Cell<*mut u32>,
+    value_bytes: Cell<usize>,
+    /// Whether this thread has said that its work is not part of a run.
+    is_paused: Cell<bool>,
+}
+
+thread_local! {
+    static BUFFER: Buffer = const {
+        Buffer {
+            next: Cell::new(null_mut()),
+            end: Cell::new(null_mut()),
+            value_bytes: Cell::new(0),
+            is_paused: Cell::new(false),
+        }
+    };
+}
+
+/// The way to the command, which empties the buffer.
+pub struct Link {
+    pub memory: SharedMemory,
+    pub control: UnixStream,
+}
+
+static LINK: OnceLock<Link> = OnceLock::new();
+
+/// Whether the runs' thread is recording, so that an event on another thread would be lost.
+static IS_RECORDING: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn probe(id: &'static Id) {
+    let event = protocol::event_id(id);
+    if !BUFFER.with(|buffer| buffer.try_push(event)) {
+        push_slowly(event);
+    }
+}
+
+// `extern "C"` cannot unwind, which spares each probe a landing pad.
+#[cold]
+#[inline(never)]
+extern "C" fn push_slowly(event: u32) {
+    BUFFER.with(|buffer| {
+        if let Some(link) = buffer.link_for(event) {
+            buffer.hand_over(link, false);
+            buffer.try_push(event);
+        }
+    });
+}
+
+#[inline]
+pub fn cost(site: &'static Site, amount: impl Amount) {
+    match amount.whole() {
+        Some(1) => probe(&site.unit),
+        Some(amount) => push_with_value(&site.valued, Value::Amount(amount)),
+        None => report(&site.valued, Fault::AmountOutOfRange),
+    }
+}
+
+pub fn observe(site: &'static Site, value: &(impl Observable + ?Sized)) {
+    value.show(|observed| match observed {
+        Observed::Flag(flag) => push_with_value(&site.valued, Value::Flag(flag)),
+        Observed::Number(number) => push_with_value(&site.valued, Value::Number(number)),
+        Observed::Label(label) if label.len() > protocol::MAX_LABEL_BYTES => {
+            report(&site.valued, Fault::LabelTooLong);
+        }
+        Observed::Label(label) => push_with_value(&site.valued, Value::Label(label)),
+    });
+}
+
+pub fn push_with_value(id: &'static Id, value: Value<'_>) {
+    let event = protocol::event_id(id);
+    BUFFER.with(|buffer| {
+        let Some(link) = buffer.link_for(event) else {
+            return;
+        };
+        // A value travels in the same hand-over as its event, and is written first in case of a crash.
+        if buffer.next.get() == buffer.end.get() || !buffer.try_push_value(link, &value) {
+            buffer.hand_over(link, false);
+            buffer.try_push_value(link, &value);
+        }
+        buffer.try_push(event);
+    });
+}
+
+fn report(id: &'static Id, fault: Fault) {
+    let event = protocol::event_id(id);
+    if let Some(link) = BUFFER.with(|buffer| buffer.link_for(event)) {
+        link.memory.report(fault, event);
+    }
+}
+
+pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
+    let _restore = Switch::to(null_mut(), true);
+    work()
+}
+
+/// Records `work`, if this is a worker's thread.
+#[inline]
+pub fn record<T>(work: impl FnOnce() -> T) -> T {
+    let end = LINK.get().map_or(null_mut(), |link| link.memory.events().end);
+    let _restore = Switch::to(end, false);
+    std::hint::black_box(work())
+}
+
+/// Makes this thread the one that records. A process has only one.
+pub fn connect(link: Link) -> &'static Link {
+    let link = LINK.get_or_init(|| link);
+    BUFFER.with(|buffer| buffer.next.set(link.memory.events().start));
+    link
+}
+
+/// Hands over what is left of a request's runs.
+pub fn finish(link: &Link) {
+    BUFFER.with(|buffer| buffer.hand_over(link, true));
+}
+
+impl Buffer {
+    #[inline(always)]
+    fn try_push(&self, event: u32) -> bool {
+        let next = self.next.get();
+        let has_room = next < self.end.get();
+        if has_room {
+            // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
+            // ever. The write is volatile because the command reads it if this run never ends.
+            unsafe { next.write_volatile(event) };
+            self.next.set(next.wrapping_add(1));
+        }
+        has_room
+    }
+
+    fn try_push_value(&self, link: &Link, value: &Value<'_>) -> bool {
+        let used = self.value_bytes.get();
+        // SAFETY: only this thread writes values, and the command waits for a hand-over to read.
+        let free = unsafe { &mut (&mut *link.memory.values())[used..] };
+        let written = value.write(free);
+        self.value_bytes.set(used + written.unwrap_or(0));
+        written.is_some()
+    }
+
+    /// The link, if this thread is recording. Reports an event that a run would lose.
+    fn link_for(&self, event: u32) -> Option<&'static Link> {
+        let link = LINK.get()?;
+        if !self.end.get().is_null() {
+            return Some(link);
+        }
+        if !self.is_paused.get() && IS_RECORDING.load(Relaxed) {
+            link.memory.report(Fault::OtherThread, event);
+        }
+        None
+    }
+
+    fn hand_over(&self, link: &Link, is_last: bool) {
+        let start = link.memory.events().start;
+        let events = (self.next.replace(start).addr() - start.addr()) / size_of::<u32>();
+        self.value_bytes.set(0);
+        if (Notice { events, is_last }).send_and_wait(&link.control).is_err() {
+            // The command has gone, and nobody wants the rest of this run.
+            std::process::abort();
+        }
+    }
+}
+
+/// Switches this thread's recording on or off until it is dropped, by a panic too.
+struct Switch {
+    end: *mut u32,
+    is_paused: bool,
+}
+
+impl Switch {
+    #[inline]
+    fn to(end: *mut u32, is_paused: bool) -> Self {
+        let mut switch = Self { end, is_paused };
+        switch.swap();
+        switch
+    }
+
+    #[inline]
+    fn swap(&mut self) {
+        BUFFER.with(|buffer| {
+            if buffer.end.get() != self.end {
+                IS_RECORDING.store(!self.end.is_null(), Relaxed);
+            }
+            self.end = buffer.end.replace(self.end);
+            self.is_paused = buffer.is_paused.replace(self.is_paused);
+        });
+    }
+}
+
+impl Drop for Switch {
+    #[inline]
+    fn drop(&mut self) {
+        self.swap();
+    }
+}

@@ -1,0 +1,37 @@
+//! Recording, and the worker process that `cargo p2vlmc` drives.
+
+#[cfg(not(unix))]
+compile_error!("p2vlmc records on Unix systems only; on Windows, use WSL");
+
+mod buffer;
+mod catalogue;
+mod control;
+mod run;
+mod worker;
+
+pub use buffer::untraced;
+pub use p2vlmc_macro::{trace_locations, workload};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __site {
+    ($name:literal, $is_cost:literal) => {{
+        const _: () = $crate::__private::check_name($name);
+        static __P2VLMC_SITE: $crate::__private::Site =
+            $crate::__private::Site::new($name, $is_cost, ::core::file!(), ::core::line!());
+        $crate::__private::submit!($crate::__private::SiteEntry(&__P2VLMC_SITE));
+        &__P2VLMC_SITE
+    }};
+}
+
+pub mod expansion {
+    pub use super::buffer::{Id, cost, observe, probe, record};
+    pub use super::catalogue::{Block, Function, Site, SiteEntry};
+    pub use super::control::{Await, Frame, Iterate};
+    pub use super::run::{Input, IsDebug, IsNotDebug, IsNotResult, IsResult, Returned, Shown};
+    pub use super::worker::{Workload, serve};
+    pub use core::any::type_name;
+    pub use core::prelude::v1::{None, Some, test};
+    pub use inventory::submit;
+    pub use p2vlmc_traces::BlockKind;
+}

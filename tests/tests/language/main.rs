@@ -1,0 +1,1 @@
+//! The attribute on every kind of Rust.

@@ -1,0 +1,74 @@
+//! The control-flow graph of a traced function.
+
+use serde::{Deserialize, Serialize};
+
+/// A traced function, closure or async block.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Function {
+    /// Its path, as `std::any::type_name` writes it. The closures of one function share a path.
+    pub path: String,
+    /// Its source file, relative to the workspace if it is inside.
+    pub file: String,
+    /// Its blocks in source order. The first is the entry, which nothing jumps to.
+    pub blocks: Vec<Block>,
+    /// The line of its closing brace.
+    pub last_line: u32,
+    /// A hash of its tokens, which moving or reformatting it does not change.
+    pub hash: u64,
+}
+
+/// A basic block. It refers to others by their index in the function.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Block {
+    /// The line where it starts, from 1.
+    pub line: u32,
+    /// The column where it starts, from 1.
+    pub column: u32,
+    /// Why a block starts here.
+    pub kind: BlockKind,
+    /// The lines on which its statements start.
+    pub statement_lines: Vec<u32>,
+    /// The head of the innermost loop around it. A head is not inside its own loop.
+    pub enclosing_loop: Option<u32>,
+    /// The blocks that the source shows can follow it. A macro may hide a jump to others.
+    pub successors: Vec<u32>,
+    /// Whether the source shows that the function can end after it.
+    pub exits: bool,
+}
+
+/// The construct that starts a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockKind {
+    /// The start of the function.
+    Entry,
+    /// The head of a loop, visited before each test of its condition.
+    Loop,
+    /// The body of a `while` or a `for`.
+    Body,
+    /// The first branch of an `if`.
+    Then,
+    /// The `else` of an `if` or a `let`.
+    Else,
+    /// An arm of a `match`.
+    Arm,
+    /// An arm's guard.
+    Guard,
+    /// The right side of `&&` or `||`.
+    Operand,
+    /// The first statement after a branch or a loop.
+    Join,
+}
+
+impl Function {
+    /// The path without the crate and modules of a free function, as in `sort::{{closure}}`.
+    pub fn short_name(&self) -> &str {
+        let own = self.path.trim_end_matches("::{{closure}}");
+        &self.path[own.rfind("::").map_or(0, |at| at + 2)..]
+    }
+
+    /// A block's position, as `file:line`.
+    pub fn position(&self, block: u32) -> String {
+        format!("{}:{}", self.file, self.blocks[block as usize].line)
+    }
+}

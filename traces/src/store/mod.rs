@@ -1,0 +1,14 @@
+//! Compressed runs, and the files that hold them.
+
+mod chunk;
+mod codec;
+mod format;
+mod import;
+mod sample;
+
+pub use chunk::{Chunk, ChunkWriter};
+pub use format::{Format, FormatError};
+pub use import::{ImportError, import};
+pub use sample::{
+    Corpus, CorpusFile, Ending, Inputs, Limits, Origin, Sample, SampleWriter, Summary, Tally,
+};
