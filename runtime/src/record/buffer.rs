@@ -132,6 +132,16 @@ pub fn connect(link: Link) -> &'static Link {
     link
 }
 
+/// Says for good that this thread's work is no part of a run.
+pub extern "C" fn pause_thread() {
+    BUFFER.with(|buffer| buffer.is_paused.set(true));
+}
+
+/// For the child of a fork, which would otherwise write over its parent's events.
+pub extern "C" fn disconnect() {
+    BUFFER.with(|buffer| buffer.end.set(null_mut()));
+}
+
 /// Hands over what is left of a request's runs.
 pub fn finish(link: &Link) {
     BUFFER.with(|buffer| buffer.hand_over(link, true));
@@ -178,7 +188,7 @@ impl Buffer {
         self.value_bytes.set(0);
         if (Notice { events, is_last }).send_and_wait(&link.control).is_err() {
             // The command has gone, and nobody wants the rest of this run.
-            std::process::abort();
+            super::worker::end_process_group();
         }
     }
 }

@@ -152,7 +152,7 @@ fn inherit(descriptor: RawFd) -> OwnedFd {
 }
 
 /// Ends this process and any that the workload started.
-fn end_process_group() -> ! {
+pub fn end_process_group() -> ! {
     // SAFETY: a plain system call. The command made this process the leader of a new group.
     unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
     std::process::exit(1)
