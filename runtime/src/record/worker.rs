@@ -6,12 +6,13 @@ use super::run::Run;
 use crate::RunRng;
 use p2vlmc_traces::Value;
 use p2vlmc_traces::protocol::{self, Catalogue, Descriptors, Fault, Request, SharedMemory};
+use std::any::Any;
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
+use std::panic::{self, AssertUnwindSafe, Location};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -25,8 +26,17 @@ pub struct Workload {
 
 /// The events that end a run: returned, erred, panicked.
 static ENDINGS: [Id; 3] = [0; 3];
-static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+/// The latest panic in words, after the count of runs that had been started by then.
+static LAST_PANIC: Mutex<(u64, String)> = Mutex::new((0, String::new()));
 static MEMORY: OnceLock<&SharedMemory> = OnceLock::new();
+
+/// The test harness's main thread may still be allocating when the first run starts, and the
+/// allocator may be traced. So that thread is paused before `main`.
+#[used]
+// SAFETY: the section holds functions to call at start-up, and this one only sets a thread-local.
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static PAUSE_MAIN_THREAD: extern "C" fn() = buffer::pause_thread;
 
 /// Serves the command that started this process. Under a plain `cargo test`, does nothing.
 pub fn serve(workload: Workload) {
@@ -51,10 +61,14 @@ fn work_for(setting: &str, workload: Workload) -> io::Result<std::convert::Infal
     };
     let mut lifeline = File::from(inherit(descriptors.lifeline));
     io::stdout().flush()?;
-    // SAFETY: these calls only change descriptors and a limit of this process.
+    // SAFETY: the only other thread is the harness's, which does not read the environment now.
+    // The other calls change only descriptors and settings of this process.
     unsafe {
-        libc::dup2(descriptors.stdout, libc::STDOUT_FILENO);
-        libc::dup2(descriptors.stderr, libc::STDERR_FILENO);
+        // The workload's own children are not workers.
+        std::env::remove_var(protocol::WORKER_VARIABLE);
+        libc::pthread_atfork(None, None, Some(buffer::disconnect));
+        libc::dup2(inherit(descriptors.stdout).as_raw_fd(), libc::STDOUT_FILENO);
+        libc::dup2(inherit(descriptors.stderr).as_raw_fd(), libc::STDERR_FILENO);
         // Crashes are expected, and must not litter the user's package with core files.
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
     }
@@ -84,7 +98,8 @@ fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
     let is_replay = request.is_replay;
     panic::set_hook(Box::new(move |panic| {
         untraced(|| {
-            note_panic(panic);
+            let words = describe_panic(panic.payload(), panic.location());
+            *last_panic() = (link.memory.runs_started(), words);
             if is_replay {
                 usual_hook(panic);
             }
@@ -98,10 +113,7 @@ fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
             let run = AssertUnwindSafe(|| run_once(workload, rng, file, is_replay));
             match panic::catch_unwind(run) {
                 Ok(erred) => record(|| probe(&ENDINGS[usize::from(erred)])),
-                Err(_) => {
-                    let message = std::mem::take(&mut *last_panic());
-                    record(|| buffer::push_with_value(&ENDINGS[2], Value::Label(&message)));
-                }
+                Err(payload) => end_in_panic(payload, link.memory.runs_started()),
             }
         }
         if is_replay {
@@ -118,18 +130,26 @@ fn run_once(workload: &Workload, rng: RunRng, file: Option<&Path>, shows_inputs:
     (workload.run)(&mut Run { rng, file, contents, shows_inputs })
 }
 
-fn note_panic(panic: &PanicHookInfo<'_>) {
-    let payload = panic.payload();
+fn end_in_panic(payload: Box<dyn Any + Send>, runs_started: u64) {
+    let (noted_in, noted) = std::mem::take(&mut *last_panic());
+    // `resume_unwind` calls no hook, and the workload may have replaced ours.
+    let words = if noted_in == runs_started { noted } else { describe_panic(&*payload, None) };
+    // The payload's destructor may panic in turn.
+    std::mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(payload))));
+    record(|| buffer::push_with_value(&ENDINGS[2], Value::Label(&words)));
+}
+
+fn describe_panic(payload: &(dyn Any + Send), location: Option<&Location<'_>>) -> String {
     let text = (payload.downcast_ref::<&str>().copied())
         .or_else(|| payload.downcast_ref::<String>().map(String::as_str));
     let first_line = text.and_then(|text| text.lines().next()).unwrap_or("no message");
-    *last_panic() = match panic.location() {
+    match location {
         Some(at) => format!("{first_line:.200} at {:.200}:{}", at.file(), at.line()),
         None => format!("{first_line:.200}"),
-    };
+    }
 }
 
-fn last_panic() -> std::sync::MutexGuard<'static, String> {
+fn last_panic() -> std::sync::MutexGuard<'static, (u64, String)> {
     LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
