@@ -48,10 +48,13 @@ pub fn record_and_store(
     };
     writer.write_sample(&workload.full_name, |output| {
         let mut file = SampleWriter::new(output)?;
-        let mut first_chunks = Vec::new();
+        let (mut first_chunks, mut kept_events) = (Vec::new(), 0);
         let (tally, stop) = recorder.record_all(&goal, session.jobs, |chunk| {
             file.write(&chunk)?;
-            first_chunks.extend((chunk.runs.start < record::REPEATED_RUNS as u64).then_some(chunk));
+            if record::repeats_more(chunk.runs.start, kept_events) {
+                kept_events += chunk.len();
+                first_chunks.push(chunk);
+            }
             Ok(())
         })?;
         check_something_is_traced(&recorder, &tally)?;

@@ -10,7 +10,7 @@ mod stopping;
 mod symbols;
 mod worker;
 
-pub use repeat::{REPEATED_RUNS, first_difference};
+pub use repeat::{first_difference, repeats_more};
 pub use stopping::{Goal, Stop};
 
 use crate::cargo::Workload;
@@ -102,12 +102,7 @@ impl<'a> Recorder<'a> {
                 None => self.new_worker()?,
             };
             let first = collector.next_run();
-            match worker.serve(
-                &self.request(first..runs.end),
-                limits.timeout,
-                collector,
-                is_cancelled,
-            )? {
+            match worker.serve(&self.request(first..runs.end), limits, collector, is_cancelled)? {
                 End::Finished => job.worker = Some(worker),
                 End::Abandoned => {}
                 End::TimedOut => collector.cut_off(Outcome::TimedOut, None),
@@ -153,8 +148,8 @@ impl<'a> Recorder<'a> {
         let (name, run) = (&self.workload.name, run_name(Some(&self.inputs), run));
         match fault {
             Fault::OtherThread => anyhow!(
-                "`{name}` reaches {event} on another thread, where it cannot be counted; keep traced code \
-                 on the workload's own thread, or wrap the threaded part in `untraced`"
+                "`{name}` reaches {event} on another thread or in a forked process, where it cannot be \
+                 counted; keep traced code on the workload's own thread, or wrap that part in `untraced`"
             ),
             Fault::AmountOutOfRange => {
                 anyhow!(

@@ -4,16 +4,17 @@ use super::{Job, Recorder, run_name};
 use anyhow::Result;
 use p2vlmc_learner::Runs;
 use p2vlmc_traces::{Event, Limits, Outcome, Program, Value};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-/// This many of the first runs are repeated...
-pub const REPEATED_RUNS: usize = 32;
-/// ...each for at most this many steps...
+/// At most this many of the first runs are repeated...
+const REPEATED_RUNS: u64 = 1000;
+/// ...each for at most this many steps and events...
 const REPEATED_STEPS: u64 = 1 << 19;
+const COMPARED_EVENTS: usize = 1 << 21;
 /// ...and after the second, only while it has taken less than this many events and this long.
-const MAX_EVENTS: usize = 1 << 19;
+const MAX_EVENTS: u64 = 1 << 19;
 const MAX_TIME: Duration = Duration::from_secs(2);
 
 /// A run's events, each with its amount if it is a cost.
@@ -23,27 +24,46 @@ type Path = Vec<(Event, u64)>;
 pub fn first_difference(recorder: &Recorder<'_>, recorded: &Runs<'_>) -> Result<Option<String>> {
     let max_steps = recorder.limits.max_steps.min(REPEATED_STEPS);
     let limits = Limits { max_steps, ..recorder.limits };
+    let paths = first_paths(recorded, max_steps)?;
     let (mut job, since) = (Job::default(), Instant::now());
-    // Backwards, so that state kept between runs is not what it was.
-    for (done, (number, before)) in
-        first_paths(recorded, max_steps)?.into_iter().enumerate().rev().enumerate()
-    {
+    for (done, group) in groups(&paths).enumerate() {
         if done >= 2 && since.elapsed() > MAX_TIME {
             break;
         }
-        let number = recorded.chunks[0].runs.start + number as u64;
-        if matches!(before.last(), Some((Event::End(Outcome::TimedOut | Outcome::Crashed), _))) {
-            continue;
-        }
-        let chunks =
-            [recorder.record(&mut job, number..number + 1, limits, &AtomicBool::new(false))?.chunk];
-        let now = first_paths(&Runs::new(&recorder.program, &chunks), max_steps)?.remove(0);
-        if let Some(difference) = difference((recorded.program, &before), (&recorder.program, &now))
-        {
-            return Ok(Some(format!("{} {difference}", run_name(Some(&recorder.inputs), number))));
+        let first = recorded.chunks[0].runs.start;
+        let numbers = first + group.start as u64..first + group.end as u64;
+        let batch = recorder.record(&mut job, numbers.clone(), limits, &AtomicBool::new(false))?;
+        let repeats = first_paths(&Runs::new(&recorder.program, &[batch.chunk]), max_steps)?;
+        for ((number, before), mut now) in numbers.zip(&paths[group]).zip(repeats) {
+            // A busy machine is not another path.
+            now.pop_if(|last| last.0 == Event::End(Outcome::TimedOut));
+            if let Some(how) = difference((recorded.program, before), (&recorder.program, &now)) {
+                return Ok(Some(format!("{} {how}", run_name(Some(&recorder.inputs), number))));
+            }
         }
     }
     Ok(None)
+}
+
+/// Whether another run is repeated after the first `runs`, which have this many events.
+pub fn repeats_more(runs: u64, events: u64) -> bool {
+    runs < 2 || (runs < REPEATED_RUNS && events < MAX_EVENTS)
+}
+
+/// Ever larger groups of runs, from the last to the first, so that any state which is kept between
+/// runs is not what it was. A run that hung or crashed need not end at the same step, and is left out.
+fn groups(paths: &[Path]) -> impl Iterator<Item = Range<usize>> {
+    let is_repeatable = |path: &Path| {
+        !matches!(path.last(), Some((Event::End(Outcome::TimedOut | Outcome::Crashed), _)))
+    };
+    let mut left = paths;
+    (1..).map_while(move |most| {
+        let end = left.iter().rposition(is_repeatable)? + 1;
+        let size =
+            left[..end].iter().rev().take(most).take_while(|path| is_repeatable(path)).count();
+        left = &left[..end - size];
+        Some(end - size..end)
+    })
 }
 
 /// The first runs, each as it would be under a limit of `max_steps`.
@@ -59,16 +79,16 @@ fn first_paths(runs: &Runs<'_>, max_steps: u64) -> Result<Vec<Path>> {
                 _ => 0,
             };
             steps += u64::from(symbol >= runs.alphabet.first_step);
-            if steps <= max_steps {
-                path.push((event, amount));
-            }
-            if matches!(event, Event::End(_)) {
-                path.extend((steps > max_steps).then_some((Event::End(Outcome::OverLimit), 0)));
-                (steps, events) = (0, events + path.len());
+            if let Event::End(outcome) = event {
+                let outcome = if steps > max_steps { Outcome::OverLimit } else { outcome };
+                path.push((Event::End(outcome), 0));
+                (steps, events) = (0, events + path.len() as u64);
                 paths.push(std::mem::take(&mut path));
-                if paths.len() == REPEATED_RUNS || (paths.len() >= 2 && events > MAX_EVENTS) {
+                if !repeats_more(paths.len() as u64, events) {
                     return Ok(ControlFlow::Break(()));
                 }
+            } else if steps <= max_steps && path.len() < COMPARED_EVENTS {
+                path.push((event, amount));
             }
         }
         Ok(ControlFlow::Continue(()))

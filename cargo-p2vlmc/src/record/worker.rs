@@ -5,6 +5,7 @@ use super::symbols::Symbols;
 use crate::cargo::Workload;
 use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_traces::protocol::{self, Catalogue, Descriptors, Fault, Notice, Request, SharedMemory};
+use p2vlmc_traces::{Limits, Outcome};
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeWriter, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -15,6 +16,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// The longest wait between two looks at a worker.
+const TICK: Duration = Duration::from_millis(20);
+/// A look that comes later than this means that the command was suspended, as by Ctrl-Z.
+const LONGEST_LOOK: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     process: Process,
@@ -47,9 +52,10 @@ impl Worker {
         let (mut process, control, mapping, lifeline) =
             spawn(workload, shows_output).with_context(cannot_start)?;
         control.set_read_timeout(Some(START_TIMEOUT))?;
+        let stderr = process.child.stderr.take();
         let Ok(catalogue) = protocol::receive::<Catalogue>(&control) else {
             let (status, mut said) = (process.stop()?, String::new());
-            if let Some(mut stderr) = process.child.stderr.take() {
+            if let Some(mut stderr) = stderr {
                 stderr.read_to_string(&mut said)?;
             }
             bail!(
@@ -70,11 +76,11 @@ impl Worker {
     pub fn serve(
         &mut self,
         request: &Request,
-        timeout: Duration,
+        Limits { max_steps, timeout }: Limits,
         collector: &mut Collector,
         is_cancelled: &AtomicBool,
     ) -> Result<End> {
-        let tick = (timeout / 8).clamp(Duration::from_millis(1), Duration::from_millis(50));
+        let tick = (timeout / 8).clamp(Duration::from_millis(1), TICK);
         self.control.set_read_timeout(Some(tick))?;
         let started_before = self.memory.runs_started();
         let latest_run = |memory: &SharedMemory| {
@@ -86,11 +92,11 @@ impl Worker {
         let _ = protocol::send(&self.control, request);
 
         let (mut watched, mut waited) = (None, Duration::ZERO);
-        let is_hung = loop {
-            let since = Instant::now();
+        let mut last_look = Instant::now();
+        let is_cut_off = loop {
             let notice = Notice::receive(&self.control);
-            // Counting at most a tick leaves out time for which the whole command was suspended.
-            waited += since.elapsed().min(2 * tick);
+            waited += last_look.elapsed().min(LONGEST_LOOK);
+            last_look = Instant::now();
             if watched != latest_run(&self.memory) {
                 (watched, waited) = (latest_run(&self.memory), Duration::ZERO);
             }
@@ -110,8 +116,19 @@ impl Worker {
                     } else if waited < timeout {
                         let _ = Notice::acknowledge(&self.control);
                     }
+                    // Until a run has been seen twice, the time to collect goes on earlier runs.
+                    if waited.is_zero() {
+                        last_look = Instant::now();
+                    }
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    // A child that the worker forked keeps the socket open after its death.
+                    if self.process.child.try_wait()?.is_some() {
+                        break false;
+                    } else if !waited.is_zero() && self.has_passed(max_steps) {
+                        break true;
+                    }
+                }
                 Err(_) => break false,
             }
             if waited >= timeout && watched.is_some() {
@@ -120,8 +137,8 @@ impl Worker {
         };
 
         let status = self.process.stop()?;
-        // A hung run may have ended just before the kill. The one after it did not hang.
-        let run = if is_hung { watched } else { latest_run(&self.memory) };
+        // The run may have ended just before the kill. The one after it is not to blame.
+        let run = if is_cut_off { watched } else { latest_run(&self.memory) };
         if let Some((fault, id)) = self.memory.fault() {
             let run =
                 self.memory.fault_run().saturating_sub(started_before + 1) + request.runs.start;
@@ -135,9 +152,23 @@ impl Worker {
         collector.gives_up_on_worker();
         Ok(match collector.next_run() > run {
             true => End::Abandoned,
-            false if is_hung => End::TimedOut,
+            false if is_cut_off => End::TimedOut,
             false => End::Died(cause(status)),
         })
+    }
+
+    /// Whether the current run is over the limit, though too slow to have filled the buffer.
+    fn has_passed(&self, max_steps: u64) -> bool {
+        let room = self.memory.events();
+        let capacity = (room.end.addr() - room.start.addr()) / size_of::<u32>();
+        // SAFETY: it is inside the mapping. The worker may be writing, but only over zeros.
+        let ids = (0..capacity).map(|index| unsafe { room.start.add(index).read_volatile() });
+        let symbols = ids.take_while(|&id| id != 0).map(self.symbols.translator());
+        let count = |steps, symbol| match Outcome::ALL.get(symbol as usize) {
+            Some(_) => 0,
+            None => steps + u64::from(symbol >= self.symbols.alphabet.first_step),
+        };
+        max_steps < capacity as u64 && symbols.fold(0, count) > max_steps
     }
 
     /// Passes on and clears `count` events, or with too large a count, those before the first zero.
@@ -222,7 +253,7 @@ impl Process {
         if let Some(status) = self.status {
             return Ok(status);
         }
-        // SAFETY: a plain system call. The leader has not been waited for, so the id is still its.
+        // SAFETY: a plain system call. The id stays reserved while the group has a member.
         unsafe { libc::killpg(self.child.id() as i32, libc::SIGKILL) };
         Ok(*self.status.insert(self.child.wait()?))
     }
