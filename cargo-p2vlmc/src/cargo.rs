@@ -5,6 +5,7 @@ use crate::console::quoted;
 use crate::names::FullName;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cargo_metadata::{Artifact, Message, Metadata, MetadataCommand, Package, TargetKind};
+use p2vlmc_traces::protocol::VERSION;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -92,12 +93,8 @@ impl Project {
 
         let mut workloads = Vec::new();
         for (package, library) in users {
-            let mut command = self.test_build(package, common);
-            command.arg(format!("--features={library}/trace"));
-            for feature in features.iter().filter(|feature| has_feature(package, feature)) {
-                let own = feature.strip_prefix(&format!("{}/", package.name));
-                command.arg(format!("--features={}", own.unwrap_or(feature)));
-            }
+            let command =
+                self.test_build(package, &selection(package, library, &features, common), common);
             for artifact in test_executables(command, package)? {
                 workloads.extend(self.workloads_in(&artifact, package)?);
             }
@@ -105,7 +102,7 @@ impl Project {
         ensure!(
             !workloads.is_empty(),
             "there is no workload; mark a function with `#[workload]`, or give a traced function's arguments \
-             distributions, as in `#[trace_locations(n = 0..100)]`"
+             distributions, as in `#[trace_locations(n = 0..100)]`. One behind a feature needs `--features`"
         );
         workloads.sort_by(|a, b| a.full_name.cmp(&b.full_name));
         let all: Vec<FullName> =
@@ -116,14 +113,13 @@ impl Project {
         Ok(workloads)
     }
 
-    /// One package at a time, because only then does `--features` mean the same in every resolver.
-    fn test_build(&self, package: &Package, common: &Common) -> Command {
-        let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        command.args(["test", "--no-run", "--tests", "--message-format=json-render-diagnostics"]);
-        command.arg("--manifest-path").arg(&package.manifest_path);
-        command
-            .arg(format!("--package={}", package.id))
-            .arg(format!("--profile={}", common.profile));
+    fn test_build(&self, package: &Package, selection: &[String], common: &Common) -> Command {
+        let mut command = cargo("test", selection);
+        command.args(["--no-run", "--tests", "--message-format=json-render-diagnostics"]);
+        command.arg(format!("--profile={}", common.profile));
+        // What recording needs is in no lock file, so cargo would ask the registry every time.
+        let tree = cargo("tree", selection).arg("--frozen").output();
+        command.args(tree.is_ok_and(|tree| tree.status.success()).then_some("--frozen"));
         // A folder of our own, or a traced binary would replace the user's.
         command.arg("--target-dir").arg(self.target_directory().join("p2vlmc-build"));
         for target in package.targets.iter().filter(|target| !target.test) {
@@ -135,8 +131,6 @@ impl Project {
                 _ => continue,
             };
         }
-        command.args(common.all_features.then_some("--all-features"));
-        command.args(common.no_default_features.then_some("--no-default-features"));
         command
     }
 
@@ -211,6 +205,29 @@ impl Workload {
     }
 }
 
+fn cargo(subcommand: &str, selection: &[String]) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.arg(subcommand).args(selection).stdin(Stdio::null());
+    end_with_parent(&mut command);
+    command
+}
+
+/// One package at a time, because only then does `--features` mean the same in every resolver.
+fn selection(package: &Package, library: &str, features: &[&str], common: &Common) -> Vec<String> {
+    let mut flags = vec![
+        format!("--manifest-path={}", package.manifest_path),
+        format!("--package={}", package.id),
+        format!("--features={library}/trace"),
+    ];
+    for feature in features.iter().filter(|feature| has_feature(package, feature)) {
+        let own = feature.strip_prefix(&format!("{}/", package.name));
+        flags.push(format!("--features={}", own.unwrap_or(feature)));
+    }
+    flags.extend(common.all_features.then(|| "--all-features".to_owned()));
+    flags.extend(common.no_default_features.then(|| "--no-default-features".to_owned()));
+    flags
+}
+
 /// What the package calls its dependency on `p2vlmc`.
 fn library_name(package: &Package) -> Option<&str> {
     let is_library = |dependency: &&cargo_metadata::Dependency| {
@@ -244,20 +261,28 @@ fn kind_name(kinds: &[TargetKind]) -> &'static str {
 }
 
 fn test_executables(mut command: Command, package: &Package) -> Result<Vec<Artifact>> {
-    end_with_parent(&mut command);
-    let mut cargo =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().context("cannot run cargo")?;
+    let mut cargo = command.stdout(Stdio::piped()).spawn().context("cannot run cargo")?;
     let mut artifacts = Vec::new();
     for message in
         Message::parse_stream(BufReader::new(cargo.stdout.take().context("no output from cargo")?))
     {
-        if let Message::CompilerArtifact(artifact) = message?
-            && artifact.profile.test
-        {
+        if let Message::CompilerArtifact(artifact) = message? {
             artifacts.push(artifact);
         }
     }
-    ensure!(cargo.wait()?.success(), "cannot build `{}`; see cargo's messages above", package.name);
+    let status = cargo.wait()?;
+    // First, because the wrong version may be why the build failed.
+    for library in artifacts.iter().filter(|a| a.target.name == "p2vlmc" && a.target.is_lib()) {
+        let version = library.package_id.repr.rsplit(['#', '@']).next().unwrap_or_default();
+        ensure!(
+            version == VERSION,
+            "`{}` uses version {version} of the library p2vlmc, but cargo-p2vlmc is version {VERSION}; \
+             run `cargo install cargo-p2vlmc@{version}`, or depend on `p2vlmc = \"={VERSION}\"`",
+            package.name
+        );
+    }
+    ensure!(status.success(), "cannot build `{}`; see cargo's messages above", package.name);
+    artifacts.retain(|artifact| artifact.profile.test);
     Ok(artifacts)
 }
 
