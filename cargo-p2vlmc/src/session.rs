@@ -10,6 +10,9 @@ use serde::Serialize;
 use std::cell::OnceCell;
 use std::fmt::Display;
 
+/// Each job takes two descriptors, of the 1,024 that many systems allow.
+const MAX_JOBS: usize = 256;
+
 pub struct Session {
     common: Common,
     pub jobs: usize,
@@ -26,7 +29,10 @@ impl Session {
         let jobs = common
             .jobs
             .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, usize::from);
+            .map_or(1, usize::from)
+            .min(MAX_JOBS);
+        // SAFETY: a plain system call. A limit on the size of files is then an error like a full disk.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
         rayon::ThreadPoolBuilder::new().num_threads(jobs).use_current_thread().build_global()?;
         Ok(Self { common, jobs, project: OnceCell::new(), workloads: OnceCell::new() })
     }

@@ -38,7 +38,7 @@ impl Recorder<'_> {
         let (to_taker, recorded) = mpsc::channel();
         let (planned, is_cancelled) = (&Mutex::new(planned), &AtomicBool::new(false));
         std::thread::scope(|scope| {
-            for to_taker in vec![to_taker; jobs.min(MAX_PENDING)] {
+            for to_taker in vec![to_taker; jobs] {
                 scope.spawn(move || {
                     let mut job = Job::default();
                     let next =
