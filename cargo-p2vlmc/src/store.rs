@@ -179,25 +179,27 @@ pub fn write_output(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
 ) -> Result<()> {
-    let direct = |output: &mut dyn io::Write,
-                  write: Box<dyn FnOnce(&mut dyn io::Write) -> Result<()> + '_>| {
-        let mut output = BufWriter::new(output);
-        write(&mut output)?;
-        Ok(io::Write::flush(&mut output)?)
-    };
     match path {
-        None => direct(&mut io::stdout().lock(), Box::new(write)),
+        None => write_buffered(io::stdout().lock(), write),
         // Renaming would replace a device, a pipe or a link, not write to it.
-        Some(path) if path.symlink_metadata().is_ok_and(|file| !file.is_file()) => direct(
-            &mut File::create(path).map_err(|error| Output::named(path, error))?,
-            Box::new(write),
-        ),
+        Some(path) if path.symlink_metadata().is_ok_and(|file| !file.is_file()) => {
+            write_buffered(File::create(path).map_err(|error| Output::named(path, error))?, write)
+        }
         Some(path) => {
             let mut partial = path.as_os_str().to_owned();
             partial.push(format!(".{}.partial", std::process::id()));
             write_and_rename(Path::new(&partial), path, |output| write(output))
         }
     }
+}
+
+fn write_buffered(
+    output: impl io::Write,
+    write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
+) -> Result<()> {
+    let mut output = BufWriter::new(output);
+    write(&mut output)?;
+    Ok(io::Write::flush(&mut output)?)
 }
 
 fn write_and_rename<T>(
