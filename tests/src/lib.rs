@@ -33,12 +33,25 @@ pub fn shared_target() -> PathBuf {
 /// A throwaway folder, with a cargo project in it or not, and a folder of results of its own.
 pub struct Fixture {
     folder: TempDir,
+    /// Of a project that is somewhere else.
+    manifest: Option<PathBuf>,
 }
 
 impl Fixture {
     /// A folder with nothing in it.
     pub fn empty() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("p2vlmc test ").tempdir().unwrap() }
+        let folder = tempfile::Builder::new().prefix("p2vlmc test ").tempdir().unwrap();
+        Self { folder, manifest: None }
+    }
+
+    /// An empty folder, whose commands work on a crate in `tests/fixtures`. Tests share its build.
+    pub fn using(name: &str) -> Self {
+        let project = repository().join("tests/fixtures").join(name);
+        // It starts from the repository's versions. A link appears whole, and replaces nothing.
+        let lock = tempfile::NamedTempFile::new_in(&project).unwrap();
+        fs::copy(repository().join("Cargo.lock"), &lock).unwrap();
+        let _ = fs::hard_link(&lock, project.join("Cargo.lock"));
+        Self { manifest: Some(project.join("Cargo.toml")), ..Self::empty() }
     }
 
     /// A library of edition 2024 that depends on `p2vlmc`.
@@ -95,10 +108,19 @@ impl Fixture {
         Output::of(&mut self.command(env!("CARGO"), words))
     }
 
-    /// Runs `cargo p2vlmc`. Results go to the folder `results`, unless the words say otherwise.
-    pub fn run(&self, words: &str) -> Output {
+    /// `cargo p2vlmc`, not yet run. Results go to `results`, unless the words say otherwise.
+    pub fn p2vlmc(&self, words: &str) -> Command {
         let directory = if words.contains("--dir") { "" } else { "--dir results" };
-        Output::of(&mut self.command(executable(), &format!("p2vlmc {words} {directory}")))
+        let mut command = self.command(executable(), &format!("p2vlmc {words} {directory}"));
+        if let Some(manifest) = &self.manifest {
+            command.arg("--manifest-path").arg(manifest);
+        }
+        command
+    }
+
+    /// Runs [`Self::p2vlmc`].
+    pub fn run(&self, words: &str) -> Output {
+        Output::of(&mut self.p2vlmc(words))
     }
 
     /// Runs `cargo p2vlmc` with `--json`, expecting success and one object.
@@ -121,13 +143,7 @@ pub struct Output {
 impl Output {
     /// Runs a command to its end.
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            status: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
+        command.output().unwrap().into()
     }
 
     /// Asserts the exit status.
@@ -169,5 +185,16 @@ impl Output {
     pub fn json(&self) -> Value {
         let [only] = self.json_lines().try_into().unwrap();
         only
+    }
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }

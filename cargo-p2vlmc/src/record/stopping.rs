@@ -100,6 +100,16 @@ mod tests {
     }
 
     #[test]
+    fn two_minutes_of_timeouts_stop_it() {
+        let (mut settling, mut tally) = (Settling::default(), Tally::default());
+        for run in 0..12 {
+            tally.add_run(run, 0, Outcome::TimedOut, || None);
+            let stop = settling.stop(&tally, 1, Duration::from_secs(10));
+            assert_eq!(stop, (run == 11).then_some(Stop::Timeouts));
+        }
+    }
+
+    #[test]
     fn the_divergence_is_that_of_the_definition() {
         let found = divergence(&[&[(1, 500), (2, 300), (3, 200)], &[(1, 100), (2, 800), (4, 100)]]);
         let expected =

@@ -1,0 +1,26 @@
+//! Events on other threads cannot be counted, so they are an error unless they are `untraced`.
+
+use crate::unruly;
+
+#[test]
+fn an_event_on_another_thread_is_named() {
+    let fixture = unruly();
+    for (name, event) in [
+        ("scoped", "`step` at src/lib.rs:"),
+        ("pooled_cost", "the cost `work` at src/threads.rs:"),
+        ("traces_in_a_fork", "`step` at src/lib.rs:"),
+    ] {
+        fixture.run(&format!("sample {name}")).fails_saying(&[
+            event,
+            "another thread",
+            "`untraced`",
+        ]);
+    }
+}
+
+#[test]
+fn untraced_work_may_use_threads() {
+    let sampled = unruly().json("sample threads_untraced --runs 200");
+    assert_eq!(sampled["outcomes"]["returned"], 200);
+    assert_eq!(sampled["steps"], 400);
+}
