@@ -10,6 +10,9 @@ use std::time::Duration;
 
 /// The most runs in a sample. The learner counts them in 32 bits.
 const MAX_RUNS: u64 = 4_000_000_000;
+pub const DEFAULT_SEED: u64 = 1;
+pub const DEFAULT_LIMITS: Limits =
+    Limits { max_steps: 100_000_000, timeout: Duration::from_secs(10) };
 
 /// Learns the distribution of a Rust function's cost over the inputs that you expect
 #[derive(Parser)]
@@ -37,6 +40,16 @@ pub enum Command {
     Compare(Compare),
     /// Sample, fit and compare in turn
     Run(Run),
+    /// Show a cost's distribution under the model
+    Dist(Dist),
+    /// Show where the steps go, and what the slowest runs do differently
+    Hotspots(Hotspots),
+    /// Do one run again, with its output and its path
+    Replay(Replay),
+    /// Sample the current code, and save a baseline or judge the code against one
+    Diff(Diff),
+    /// Write everything about the samples and their models as one HTML page
+    Report(Report),
     /// Write the model for other tools
     Export(Export),
 }
@@ -99,7 +112,7 @@ pub struct Sampling {
     #[arg(value_parser = value_parser!(u64).range(1..))]
     pub budget: u64,
     /// With a run's number, fixes its input
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = DEFAULT_SEED)]
     pub seed: u64,
     #[command(flatten)]
     pub limits: RunLimits,
@@ -108,17 +121,17 @@ pub struct Sampling {
 #[derive(Args)]
 pub struct RunLimits {
     /// Cut a run off after this many steps
-    #[arg(long, value_name = "N", default_value_t = 100_000_000)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMITS.max_steps)]
     #[arg(value_parser = value_parser!(u64).range(1..))]
     max_steps: u64,
     /// Cut a run off after this long
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
-    timeout: Duration,
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_LIMITS.timeout.as_secs_f64(), value_parser = seconds)]
+    timeout: f64,
 }
 
 impl RunLimits {
     pub fn get(&self) -> Limits {
-        Limits { max_steps: self.max_steps, timeout: self.timeout }
+        Limits { max_steps: self.max_steps, timeout: Duration::from_secs_f64(self.timeout) }
     }
 }
 
@@ -201,6 +214,91 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Dist {
+    /// A workload's function name, or its path [default: all]
+    pub name: Option<String>,
+    /// `steps`, or a name given to `cost!`
+    #[arg(long, default_value = "steps")]
+    pub cost: String,
+    /// Also give the probability that the cost exceeds this
+    #[arg(long, value_name = "X", value_parser = not_negative)]
+    pub above: Option<f64>,
+    /// Show how the cost grows with a value given to `observe!`
+    #[arg(long, value_name = "OBSERVED")]
+    pub by: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Hotspots {
+    /// A workload's function name, or its path [default: all]
+    pub name: Option<String>,
+    /// Rank the lines by the extra steps of the runs above this quantile, such as 0.99
+    #[arg(long, value_name = "Q", value_parser = quantile)]
+    pub tail: Option<f64>,
+    /// Count steps per unit of a size given to `observe!`
+    #[arg(long, value_name = "OBSERVED")]
+    pub per: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A workload's function name, or its path
+    pub name: String,
+    /// The run's number, from 0
+    #[arg(long, value_name = "I")]
+    pub run: u64,
+    /// Take the input from this seed, as for a run that `diff` names [default: the sample's]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    /// Print the whole path, however long
+    #[arg(long)]
+    pub full: bool,
+    /// Start the run under gdb or lldb instead; `--profile dev` gives it debug information
+    #[arg(long, value_name = "PROGRAM", num_args = 0..=1, default_missing_value = "rust-gdb")]
+    pub debugger: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("baseline").required(true))]
+pub struct Diff {
+    /// A workload's function name, or its path [default: all]
+    pub name: Option<String>,
+    /// Write a baseline
+    #[arg(long, value_name = "FILE", group = "baseline")]
+    pub save: Option<PathBuf>,
+    /// Judge the code against a baseline, with its seed, runs and limits
+    #[arg(long, value_name = "FILE", group = "baseline")]
+    #[arg(conflicts_with_all = ["runs", "seed", "max_steps", "timeout"])]
+    pub against: Option<PathBuf>,
+    /// How much a cost's mean or tail may grow
+    #[arg(long, value_name = "PERCENT", default_value_t = 5.0, value_parser = not_negative, conflicts_with = "save")]
+    pub tolerance: f64,
+    /// Print Markdown, for a pull request
+    #[arg(long, conflicts_with_all = ["save", "json"])]
+    pub markdown: bool,
+    /// How many runs a new baseline has
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = runs())]
+    pub runs: u64,
+    /// The seed of a new baseline
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    pub seed: u64,
+    #[command(flatten)]
+    pub limits: RunLimits,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// A workload's function name, or its path [default: all]
+    pub name: Option<String>,
+    /// The file to write [default: report.html in the folder of results]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Open it in a browser
+    #[arg(long)]
+    pub open: bool,
+}
+
+#[derive(Args)]
 pub struct Export {
     /// A workload's function name, or its path
     pub name: String,
@@ -219,6 +317,14 @@ pub struct Export {
 pub enum Format {
     /// The contexts with their counts, and the control-flow graph
     Json,
+    /// The Markov chain, for Graphviz
+    Dot,
+    /// The control-flow graph with its probabilities, for Graphviz
+    Cfg,
+    /// The Markov chain, for Storm
+    Drn,
+    /// The Markov chain in the PRISM language
+    Prism,
 }
 
 fn runs() -> impl TypedValueParser<Value = u64> {
@@ -245,7 +351,10 @@ fn not_negative(text: &str) -> Result<f64, String> {
     number(text, |value| value >= 0.0, "a number that is not negative")
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+fn quantile(text: &str) -> Result<f64, String> {
+    number(text, |level| level > 0.0 && level < 1.0, "a number between 0 and 1, such as 0.99")
+}
+
+fn seconds(text: &str) -> Result<f64, String> {
     number(text, |seconds| seconds > 0.0 && seconds < 1e9, "a positive number of seconds")
-        .map(Duration::from_secs_f64)
 }

@@ -118,3 +118,10 @@ pub fn table(rows: &[Vec<String>], left: usize) -> String {
 pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
+
+/// Nanoseconds, in a unit that suits them.
+pub fn duration(nanoseconds: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let (size, unit) = units.into_iter().find(|unit| nanoseconds >= unit.0).unwrap_or((1.0, "ns"));
+    format!("{:.1} {unit}", nanoseconds / size)
+}

@@ -9,7 +9,9 @@ mod names;
 mod plot;
 mod record;
 mod session;
+mod source;
 mod store;
+mod timing;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
@@ -47,6 +49,11 @@ fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
         Command::Fit(arguments) => commands::fit(session, &arguments),
         Command::Compare(arguments) => commands::compare(session, &arguments),
         Command::Run(arguments) => commands::run(session, &arguments),
+        Command::Dist(arguments) => commands::dist(session, &arguments),
+        Command::Hotspots(arguments) => commands::hotspots(session, &arguments),
+        Command::Replay(arguments) => commands::replay(session, &arguments),
+        Command::Diff(arguments) => commands::diff(session, &arguments),
+        Command::Report(arguments) => commands::report(session, &arguments),
         Command::Export(arguments) => commands::export(session, &arguments),
     }
 }

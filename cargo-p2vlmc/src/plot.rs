@@ -10,7 +10,7 @@ const TAIL: f64 = 0.0005;
 
 /// Titled distributions side by side, with a row for each range of the cost.
 pub fn beside(cost: &str, columns: &[(&str, &Distribution)]) -> String {
-    let starts = row_starts(columns);
+    let starts = range_starts(&columns.iter().map(|column| column.1).collect::<Vec<_>>(), ROWS);
     let shares: Vec<Vec<f64>> = columns.iter().map(|(_, d)| shares(d, &starts)).collect();
     let largest = shares.iter().flatten().copied().fold(0.0, f64::max);
     let labels: Vec<String> = (0..starts.len()).map(|row| label(columns, &starts, row)).collect();
@@ -47,21 +47,23 @@ fn values<'a>(columns: &'a [(&str, &Distribution)]) -> impl Iterator<Item = u64>
     columns.iter().flat_map(|(_, distribution)| distribution.points()).map(|point| point.0)
 }
 
-fn row_starts(columns: &[(&str, &Distribution)]) -> Vec<u64> {
+/// Where each of at most `most` ranges starts. The first and the last also take the tails.
+pub fn range_starts(distributions: &[&Distribution], most: u64) -> Vec<u64> {
     let quantiles =
-        |level| columns.iter().map(move |(_, distribution)| distribution.quantile(level));
+        |level| distributions.iter().map(move |distribution| distribution.quantile(level));
     let low = quantiles(TAIL).min().unwrap_or(0);
     let high = quantiles(1.0 - TAIL).max().unwrap_or(0);
+    let points = distributions.iter().flat_map(|distribution| distribution.points());
     let mut shown: Vec<u64> =
-        values(columns).filter(|value| (low..=high).contains(value)).collect();
+        points.map(|point| point.0).filter(|value| (low..=high).contains(value)).collect();
     shown.sort_unstable();
     shown.dedup();
     if shown.len() as u64 <= ROWS {
         return shown;
     }
-    // Steps often come in multiples. A row that is no multiple of their spacing would draw a comb.
+    // Steps often come in multiples. A range that is no multiple of their spacing would draw a comb.
     let spacing = shown.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
-    let width = ((high - low) / spacing + 1).div_ceil(ROWS) * spacing;
+    let width = ((high - low) / spacing).saturating_add(1).div_ceil(most) * spacing;
     (low..=high).step_by(width as usize).collect()
 }
 
@@ -69,7 +71,7 @@ fn row_of(value: u64, starts: &[u64]) -> usize {
     starts.partition_point(|&start| start <= value).saturating_sub(1)
 }
 
-fn shares(distribution: &Distribution, starts: &[u64]) -> Vec<f64> {
+pub fn shares(distribution: &Distribution, starts: &[u64]) -> Vec<f64> {
     let mut shares = vec![0.0; starts.len()];
     distribution.points().iter().for_each(|&(value, p)| shares[row_of(value, starts)] += p);
     shares

@@ -5,7 +5,7 @@ use crate::cargo::{Project, Workload};
 use crate::names::{self, FullName};
 use crate::store::Store;
 use crate::{Status, console};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use std::cell::OnceCell;
 use std::fmt::Display;
@@ -52,8 +52,20 @@ impl Session {
         }
     }
 
-    /// Every workload. The first call builds them.
+    /// Every workload, of which there must be one.
     pub fn all_workloads(&self) -> Result<&[Workload]> {
+        let all = self.workloads_if_any()?;
+        ensure!(
+            !all.is_empty(),
+            "there is no workload; mark a function with `#[workload]`, or give a traced function's \
+             arguments distributions, as in `#[trace_locations(n = 0..100)]`. One behind a feature \
+             needs `--features`"
+        );
+        Ok(all)
+    }
+
+    /// The first call builds them.
+    pub fn workloads_if_any(&self) -> Result<&[Workload]> {
         if self.workloads.get().is_none() {
             match self.project().and_then(|project| project.build(&self.common)) {
                 Ok(built) => drop(self.workloads.set(Some(built))),
@@ -121,6 +133,17 @@ impl Session {
             false => console::print(report)?,
         }
         Ok(())
+    }
+
+    /// Whether the workspace has this package, but the flags or the folder do not select it.
+    pub fn leaves_out(&self, package: &str) -> bool {
+        self.project
+            .get()
+            .is_some_and(|project| project.has_member(package) && !project.has_selected(package))
+    }
+
+    pub fn profile(&self) -> &str {
+        &self.common.profile
     }
 
     pub fn prints_json(&self) -> bool {

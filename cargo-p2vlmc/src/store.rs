@@ -8,6 +8,7 @@ use crate::names::FullName;
 use anyhow::{Context, Result, anyhow, ensure};
 use p2vlmc_learner::{Cost, Model, Options};
 use p2vlmc_traces::{Format, Sample};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind};
@@ -16,6 +17,11 @@ use std::path::{Path, PathBuf};
 const SAMPLE: &str = "sample";
 const MODEL: &str = "model";
 const MODEL_FORMAT: Format = Format { kind: "model", version: 1 };
+
+/// How long the sample's runs took.
+pub const TIMES: Format = Format { kind: "times", version: 1 };
+/// The histograms of the fresh runs that `compare` last drew.
+pub const FRESH: Format = Format { kind: "fresh", version: 1 };
 
 pub struct Store {
     pub directory: PathBuf,
@@ -41,7 +47,7 @@ impl Fitted {
 
 /// The right to write to a store.
 pub struct Writer<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     _lock: File,
 }
 
@@ -90,6 +96,31 @@ impl Store {
             "the model of `{short}` is stale: it was learnt from an earlier sample; {advice}"
         );
         Ok(fitted)
+    }
+
+    /// A file that adds to this very sample. No result needs it, so one that is unusable is `None`.
+    pub fn read_beside<T: DeserializeOwned>(
+        &self,
+        name: &FullName,
+        sample: &Sample,
+        format: Format,
+    ) -> Option<T> {
+        let (checksum, value): (u64, T) =
+            format.read_value(&fs::read(self.path(name, format.kind)).ok()?).ok()?;
+        (checksum == sample.checksum).then_some(value)
+    }
+
+    /// It takes no lock: the file is whole in any case, and names its sample.
+    pub fn write_beside(
+        &self,
+        name: &FullName,
+        checksum: u64,
+        format: Format,
+        value: &impl Serialize,
+    ) -> Result<()> {
+        write_output(Some(&self.path(name, format.kind)), |output| {
+            Ok(format.write_value(output, &(checksum, value))?)
+        })
     }
 
     /// Waits until no other command is writing here.

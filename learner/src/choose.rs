@@ -10,7 +10,7 @@ use crate::model::{MAX_LOCATIONS, count_first_order};
 use crate::paths::Paths;
 use crate::recount::{MAX_CONTEXTS, Recount};
 use crate::{ContextTree, Cost, Error, Histogram, LocationId, Locations, Model, Options};
-use crate::{Runs, Scheme, Solution};
+use crate::{Runs, Scheme, Solution, stepwise};
 use p2vlmc_traces::Outcome;
 use statrs::distribution::{Binomial, DiscreteCDF};
 use std::ops::ControlFlow;
@@ -48,7 +48,8 @@ pub fn choose(
 ) -> Result<Model, Error> {
     let is_import = runs.program.functions.is_empty();
     let schemes = match options.scheme {
-        Some(Scheme::Stepwise | Scheme::Histogram) => vec![],
+        Some(Scheme::Histogram) => return Ok(Model::of_histogram(cost, histogram)),
+        Some(Scheme::Stepwise) => vec![],
         _ if is_import => vec![Scheme::Folded],
         Some(scheme) => vec![scheme],
         None => vec![Scheme::Folded, Scheme::Unwound],
@@ -234,29 +235,29 @@ impl<'a> Chooser<'a> {
 
     /// A first-order stepwise chain gives back the histogram exactly, so it needs no check.
     fn floor(&self, reasons: &mut Vec<String>) -> Result<Model, Error> {
-        let mut locator = Locator::new(self.runs, Scheme::Stepwise, self.cost, self.limit);
-        let tree = match self.options.scheme {
-            Some(Scheme::Histogram) => return Ok(Model::of_histogram(self.cost, self.histogram)),
-            _ => count_first_order(self.runs, &mut locator),
-        };
-        match tree {
-            Ok(tree) => {
+        let Self { runs, cost, histogram, options, limit } = *self;
+        let (locations, tree) = match stepwise::count(runs, cost, histogram.max(), limit) {
+            // Large amounts make the table too long, though there may be few locations in it.
+            Err(Error::TooManyLocations(_)) if options.scheme == Some(Scheme::Stepwise) => {
+                let mut locator = Locator::new(runs, Scheme::Stepwise, cost, limit);
+                let tree = count_first_order(runs, &mut locator)?;
+                (locator.into_locations(), tree)
+            }
+            Err(Error::TooManyLocations(_)) => {
                 reasons.push(
-                    "stepwise: remembers the cost so far, so it matches the runs exactly"
+                    "histogram: the runs' own totals, since a stepwise chain would be too large"
                         .to_owned(),
                 );
-                let model = Model::new(self.cost, 0.0, locator.into_locations(), tree);
-                Ok(Model { solution: Some(Solution::of(self.histogram)), ..model })
+                return Ok(Model::of_histogram(cost, histogram));
             }
-            Err(error @ (Error::TooManyLocations(_) | Error::TooManyContexts(_)))
-                if self.options.scheme.is_none() =>
-            {
-                reasons.push(format!("stepwise: {}", error.cause()));
-                reasons.push("histogram: the runs' own totals".to_owned());
-                Ok(Model::of_histogram(self.cost, self.histogram))
-            }
-            Err(error) => Err(error),
-        }
+            counted => counted?,
+        };
+        reasons
+            .push("stepwise: remembers the cost so far, so it matches the runs exactly".to_owned());
+        Ok(Model {
+            solution: Some(Solution::of(histogram)),
+            ..Model::new(cost, 0.0, locations, tree)
+        })
     }
 }
 

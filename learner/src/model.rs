@@ -161,8 +161,7 @@ impl Model {
         let endings: Vec<Vec<(u32, u64)>> = totals.iter().map(endings).collect();
         let runs = endings.iter().map(|endings| endings.iter().map(|count| count.1).sum());
         let starts = (ENDINGS..).zip(runs).collect();
-        let locations = ENDINGS..ENDINGS + totals.len() as u32;
-        let tree = ContextTree::default().recounted(locations, endings, starts);
+        let tree = ContextTree::of_first_order(starts, endings);
         let locations = Locations::of_totals(totals.iter().map(|counts| counts[0].0));
         Self { solution: Some(Solution::of(histogram)), ..Self::new(cost, 0.0, locations, tree) }
     }

@@ -7,6 +7,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 
+/// Each piece of a pass has tables of its own, so more would cost too much memory.
+const MAX_PIECES: usize = 16;
+
 /// Something that a run adds up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cost {
@@ -57,12 +60,30 @@ pub struct Run<'a> {
     /// How it ended.
     pub outcome: Outcome,
     totals: &'a [u64],
+    observations: &'a [Option<Observation>],
+}
+
+/// A value from `observe!`.
+#[derive(Clone, Debug, PartialEq, PartialOrd, Serialize)]
+#[serde(untagged)]
+pub enum Observation {
+    /// A boolean.
+    Flag(bool),
+    /// A number.
+    Number(f64),
+    /// A label.
+    Label(String),
 }
 
 impl Run<'_> {
     /// Its total for a cost.
     pub fn total(&self, cost: Cost) -> u64 {
         self.totals[cost.index()]
+    }
+
+    /// The last value that it gave for one of [`Program::observations`].
+    pub fn observation(&self, name: u32) -> Option<&Observation> {
+        self.observations[name as usize].as_ref()
     }
 }
 
@@ -97,48 +118,64 @@ impl<'a> Runs<'a> {
         Ok(true)
     }
 
-    /// Passes each run of a chunk to `visit`.
-    pub fn each_run(&self, chunk: &Chunk, mut visit: impl FnMut(Run<'_>)) -> Result<(), Error> {
+    /// What `extract` takes from each run, in order.
+    pub fn map<T: Send>(&self, extract: impl Fn(Run<'_>) -> T + Sync) -> Result<Vec<T>, Error> {
+        let of_chunk = |chunk| {
+            let mut all = Vec::new();
+            self.each_run(chunk, |run| all.push(extract(run))).map(|()| all)
+        };
+        let parts: Vec<Vec<T>> = self.chunks.par_iter().map(of_chunk).collect::<Result<_, _>>()?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+
+    fn each_run(&self, chunk: &Chunk, mut visit: impl FnMut(Run<'_>)) -> Result<(), Error> {
         let Alphabet { events, first_plain, first_step } = &self.alphabet;
         let costs = self.program.costs.len();
-        // Every symbol adds one somewhere, which saves a branch. The last place is for the rest.
-        let place = |event: &Event| match *event {
-            Event::UnitCost(cost) => cost as usize + 1,
-            _ => costs + 1,
-        };
-        let places: Vec<usize> = events[..*first_step as usize].iter().map(place).collect();
-        let mut totals = vec![0u64; costs + 2];
-        let mut amounts = vec![0u128; costs + 1];
-        let (mut number, mut steps) = (chunk.runs.start, 0);
+        let mut amounts = vec![0u128; costs];
+        let mut totals = vec![0; 1 + costs];
+        let mut observations = vec![None; self.program.observations.len()];
+        let mut number = chunk.runs.start;
+        let mut specials = Vec::new();
         self.read(std::slice::from_ref(chunk), |symbols, values| {
-            for &symbol in symbols {
-                steps += u64::from(symbol >= *first_step);
-                if costs > 0 {
-                    totals[places[(symbol as usize).min(places.len() - 1)]] += 1;
+            // The other symbols are only counted, which whole stretches of them can be at once.
+            specials.clear();
+            specials.extend((0..symbols.len()).filter(|&at| symbols[at] < *first_plain));
+            let mut start = 0;
+            for end in specials.iter().copied().chain([symbols.len()]) {
+                let stretch = &symbols[std::mem::replace(&mut start, end + 1)..end];
+                totals[0] += stretch.iter().map(|s| u32::from(s >= first_step)).sum::<u32>() as u64;
+                for (unit, amount) in (*first_plain..).zip(&mut amounts) {
+                    *amount += stretch.iter().map(|&s| u32::from(s == unit)).sum::<u32>() as u128;
                 }
-                if symbol >= *first_plain {
-                    continue;
-                }
-                match events[symbol as usize] {
-                    Event::End(outcome) => {
-                        totals[0] = std::mem::take(&mut steps);
-                        for (cost, name) in (1..).zip(&self.program.costs) {
-                            let total =
-                                std::mem::take(&mut amounts[cost]) + u128::from(totals[cost]);
-                            totals[cost] =
-                                total.try_into().map_err(|_| Error::Overflow(name.clone()))?;
+                match symbols.get(end).map(|&symbol| events[symbol as usize]) {
+                    Some(Event::End(outcome)) => {
+                        for (cost, name) in self.program.costs.iter().enumerate() {
+                            let total = std::mem::take(&mut amounts[cost]).try_into();
+                            totals[1 + cost] = total.map_err(|_| Error::Overflow(name.clone()))?;
                         }
-                        visit(Run { number, outcome, totals: &totals });
-                        totals.fill(0);
-                        number += 1;
+                        visit(Run {
+                            number,
+                            outcome,
+                            totals: &totals,
+                            observations: &observations,
+                        });
+                        observations.fill(None);
+                        (totals[0], number) = (0, number + 1);
                     }
-                    event => {
-                        if let (Event::Cost(cost), Some(Value::Amount(amount))) =
-                            (event, values.next())
-                        {
-                            amounts[cost as usize + 1] += u128::from(amount);
+                    Some(Event::Cost(cost)) => {
+                        if let Some(Value::Amount(amount)) = values.next() {
+                            amounts[cost as usize] += u128::from(amount);
                         }
                     }
+                    Some(Event::Observation(name)) => {
+                        observations[name as usize] = match values.next() {
+                            Some(Value::Flag(flag)) => Some(Observation::Flag(flag)),
+                            Some(Value::Number(number)) => Some(Observation::Number(number)),
+                            Some(Value::Label(label)) => Some(Observation::Label(label.to_owned())),
+                            Some(Value::Amount(_)) | None => None,
+                        };
+                    }
+                    _ => {}
                 }
             }
             Ok(ControlFlow::Continue(()))
@@ -202,7 +239,8 @@ impl<'a> Runs<'a> {
     /// Consecutive chunks of about equal work for each thread.
     pub(crate) fn pieces(&self) -> Vec<&'a [Chunk]> {
         let events: u64 = self.chunks.iter().map(Chunk::len).sum();
-        let share = events.div_ceil(rayon::current_num_threads() as u64).max(1 << 20);
+        let share =
+            events.div_ceil(rayon::current_num_threads().min(MAX_PIECES) as u64).max(1 << 20);
         let (mut pieces, mut start, mut size) = (Vec::new(), 0, 0);
         for (index, chunk) in self.chunks.iter().enumerate() {
             size += chunk.len();

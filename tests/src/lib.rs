@@ -2,6 +2,8 @@
 //!
 //! The crates share one target folder, so the library is built once. Each needs a name of its own.
 
+pub mod paper;
+
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,9 +22,15 @@ pub fn executable() -> &'static Path {
     EXECUTABLE.get_or_init(|| {
         let mut build = Command::new(env!("CARGO"));
         build.args(["build", "--workspace", "--bin=cargo-p2vlmc", "--message-format=json"]);
+        build.args((!cfg!(debug_assertions)).then_some("--release"));
         let messages = Output::of(build.current_dir(repository())).success().json_lines();
         messages.iter().find_map(|message| message["executable"].as_str()).unwrap().into()
     })
+}
+
+/// The Python that has the peers' packages.
+pub fn python() -> std::ffi::OsString {
+    std::env::var_os("P2VLMC_PYTHON").unwrap_or_else(|| "python3".into())
 }
 
 /// The target folder that the tiny crates share.
@@ -52,6 +60,11 @@ impl Fixture {
         fs::copy(repository().join("Cargo.lock"), &lock).unwrap();
         let _ = fs::hard_link(&lock, project.join("Cargo.lock"));
         Self { manifest: Some(project.join("Cargo.toml")), ..Self::empty() }
+    }
+
+    /// An empty folder, whose commands work on the package `bench-programs`.
+    pub fn bench_programs() -> Self {
+        Self { manifest: Some(repository().join("bench-programs/Cargo.toml")), ..Self::empty() }
     }
 
     /// A library of edition 2024 that depends on `p2vlmc`.

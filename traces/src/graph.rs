@@ -67,6 +67,11 @@ impl Function {
         &self.path[own.rfind("::").map_or(0, |at| at + 2)..]
     }
 
+    /// The lines from its name to its closing brace.
+    pub fn lines(&self) -> std::ops::Range<u32> {
+        self.blocks[0].line..self.last_line.max(self.blocks[0].line) + 1
+    }
+
     /// A block's position, as `file:line`.
     pub fn position(&self, block: u32) -> String {
         format!("{}:{}", self.file, self.blocks[block as usize].line)

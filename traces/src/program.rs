@@ -78,6 +78,33 @@ impl Program {
         Alphabet { events, first_plain, first_step }
     }
 
+    /// A name of its own for each step, by symbol: a block's `file:line:column`, or an imported symbol.
+    ///
+    /// An imported symbol that reads like an ending, or starts with `\`, gets a `\` in front.
+    pub fn step_names(&self) -> Vec<String> {
+        let endings = Outcome::ALL.map(Outcome::symbol_name);
+        let mut taken = std::collections::HashSet::new();
+        let name = |(symbol, event): (usize, Event)| match event {
+            Event::Block { function, block } => {
+                let function = &self.functions[function as usize];
+                let column = function.blocks[block as usize].column;
+                let position = format!("{}:{column}", function.position(block));
+                // A macro can make many blocks at one position.
+                if taken.insert(position.clone()) {
+                    position
+                } else {
+                    format!("{position}#{symbol}")
+                }
+            }
+            Event::Label(label) => match &self.labels[label as usize] {
+                text if endings.contains(text) || text.starts_with('\\') => format!("\\{text}"),
+                text => text.clone(),
+            },
+            _ => String::new(),
+        };
+        self.alphabet().events.into_iter().enumerate().map(name).collect()
+    }
+
     /// An event in words, for messages.
     pub fn describe(&self, event: Event) -> String {
         let function = |index: u32| &self.functions[index as usize];

@@ -194,6 +194,7 @@ struct Counters {
     runs_started: AtomicU64,
     fault: AtomicU64,
     fault_run: AtomicU64,
+    nanoseconds: [AtomicU64; TIMED_RUNS],
 }
 
 #[repr(C)]
@@ -206,6 +207,8 @@ struct Layout {
 
 const EVENTS: usize = 1 << 20;
 const VALUE_BYTES: usize = 1 << 20;
+/// Reading the clock would be a large part of a short run, so later runs are not timed.
+const TIMED_RUNS: usize = 1 << 16;
 
 // SAFETY: the methods use atomics or hand out raw pointers, whose users answer for their accesses.
 unsafe impl Send for SharedMemory {}
@@ -248,6 +251,12 @@ impl SharedMemory {
     #[inline]
     pub fn runs_started(&self) -> u64 {
         self.counters().runs_started.load(Relaxed)
+    }
+
+    /// Where the nanoseconds of a run go, if it is one of those that are timed. Zero until it ends.
+    #[inline]
+    pub fn time_of(&self, run: u64) -> Option<&AtomicU64> {
+        self.counters().nanoseconds.get(usize::try_from(run).ok()?)
     }
 
     /// Notes a fault at an event, unless there has been one already.

@@ -35,6 +35,11 @@ impl Outcome {
         ["returned", "erred", "panicked", "over_limit", "timed_out", "crashed"][self as usize]
     }
 
+    /// Its name among a run's symbols: `$`, with the outcome unless the run returned.
+    pub fn symbol_name(self) -> String {
+        format!("${}", if self == Self::Returned { "" } else { self.name() })
+    }
+
     /// Whether the run would have cost more if it had been left alone.
     pub fn is_cut_off(self) -> bool {
         matches!(self, Self::OverLimit | Self::TimedOut)

@@ -49,6 +49,10 @@ impl Project {
         self.metadata.target_directory.as_std_path()
     }
 
+    pub fn has_member(&self, package: &str) -> bool {
+        self.metadata.workspace_packages().iter().any(|member| member.name == package)
+    }
+
     pub fn has_selected(&self, package: &str) -> bool {
         self.packages.iter().any(|selected| selected.name == package)
     }
@@ -88,11 +92,6 @@ impl Project {
                 workloads.extend(Workload::all_in(artifact, &built.environment, package, root)?);
             }
         }
-        ensure!(
-            !workloads.is_empty(),
-            "there is no workload; mark a function with `#[workload]`, or give a traced function's arguments \
-             distributions, as in `#[trace_locations(n = 0..100)]`. One behind a feature needs `--features`"
-        );
         workloads.sort_by(|a, b| a.full_name.cmp(&b.full_name));
         let all: Vec<FullName> =
             workloads.iter().map(|workload| workload.full_name.clone()).collect();

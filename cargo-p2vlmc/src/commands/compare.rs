@@ -7,7 +7,7 @@ use super::{ByOutcome, outcome_in_words};
 use crate::console::{self, count, counted, percent, real};
 use crate::record::Goal;
 use crate::session::Session;
-use crate::store::Fitted;
+use crate::store::{FRESH, Fitted};
 use crate::{Status, arguments, plot};
 use anyhow::{Context, Result, ensure};
 use clap_cargo::style::{ERROR, GOOD};
@@ -117,8 +117,12 @@ fn against_unseen<'a>(
     }
     let model_runs = stored.sample.summary.tally.runs;
     let goal = Goal::Runs(FIRST_FRESH_RUN..FIRST_FRESH_RUN + runs.unwrap_or(model_runs));
-    let histogram = recorder.histogram(&goal, session.jobs, cost.name(stored.program()))?;
-    Comparison::new(stored, (fitted.model(cost)?, model_runs), &histogram, "fresh runs".to_owned())
+    let fresh = recorder.histograms(&goal, session.jobs)?;
+    // Only the report wants these, so a folder that cannot be written to is no error here.
+    let _ = session.store()?.write_beside(&stored.full_name, stored.sample.checksum, FRESH, &fresh);
+    let histogram = fresh.get(cost.name(stored.program()));
+    let histogram = histogram.context("the code no longer has that cost; sample and fit again")?;
+    Comparison::new(stored, (fitted.model(cost)?, model_runs), histogram, "fresh runs".to_owned())
 }
 
 /// With no way to draw new runs, fits again in the same way on half of them and judges on the rest.

@@ -1,19 +1,31 @@
 //! One module for each command. Each builds a report, which prints as text or as JSON.
 
 mod compare;
+mod diff;
+mod dist;
 mod export;
 mod fit;
+mod growth;
+mod hotspots;
 mod import;
 mod list;
+mod replay;
+mod report;
 mod sample;
 mod stored;
 
 pub use compare::{compare, run};
+pub use diff::diff;
+pub use dist::dist;
 pub use export::export;
 pub use fit::fit;
+pub use hotspots::hotspots;
 pub use import::import;
 pub use list::list;
+pub use replay::replay;
+pub use report::report;
 pub use sample::sample;
+pub use stored::Stored;
 
 use p2vlmc_traces::Outcome;
 use serde::{Serialize, Serializer};

@@ -7,7 +7,8 @@ use crate::cargo::Workload;
 use crate::console::{self, count, counted};
 use crate::record::{self, Goal, Recorder, Stop, run_name};
 use crate::session::Session;
-use crate::store::Writer;
+use crate::store::{TIMES, Writer};
+use crate::timing::Times;
 use anyhow::{Result, bail};
 use p2vlmc_learner::Runs;
 use p2vlmc_traces::{Inputs, Origin, Outcome, SampleWriter, Summary, Tally};
@@ -46,10 +47,13 @@ pub fn record_and_store(
         (None, Some(runs)) => Goal::Runs(0..runs),
         (None, None) => Goal::Settle { budget: sampling.budget },
     };
-    writer.write_sample(&workload.full_name, |output| {
+    let mut times = Times::default();
+    let (sampled, checksum) = writer.write_sample(&workload.full_name, |output| {
         let mut file = SampleWriter::new(output)?;
         let (mut first_chunks, mut kept_events) = (Vec::new(), 0);
-        let (tally, stop) = recorder.record_all(&goal, session.jobs, |chunk| {
+        let (tally, stop) = recorder.record_all(&goal, session.jobs, |batch| {
+            times.add(&batch);
+            let chunk = batch.chunk;
             file.write(&chunk)?;
             if record::repeats_more(chunk.runs.start, kept_events) {
                 kept_events += chunk.len();
@@ -68,10 +72,12 @@ pub fn record_and_store(
                 workload.name
             ));
         }
+        times.retime_suspects(&recorder)?;
         let summary = summarise(recorder, tally, nondeterminism);
-        file.finish(&summary)?;
-        Ok(Sampled::new(&summary, stop))
-    })
+        Ok((Sampled::new(&summary, stop), file.finish(&summary)?))
+    })?;
+    writer.store.write_beside(&workload.full_name, checksum, TIMES, &times.to_stored())?;
+    Ok(sampled)
 }
 
 pub fn check_something_is_traced(recorder: &Recorder<'_>, tally: &Tally) -> Result<()> {
@@ -94,7 +100,7 @@ pub fn check_something_is_traced(recorder: &Recorder<'_>, tally: &Tally) -> Resu
     )
 }
 
-fn summarise(recorder: Recorder<'_>, tally: Tally, nondeterminism: Option<String>) -> Summary {
+pub fn summarise(recorder: Recorder<'_>, tally: Tally, nondeterminism: Option<String>) -> Summary {
     let Recorder { workload, program, file, hash, inputs, limits, .. } = recorder;
     let files: BTreeSet<&String> =
         program.functions_in(&tally).map(|f| &f.file).chain([&file]).collect();

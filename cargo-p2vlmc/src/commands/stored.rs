@@ -56,6 +56,25 @@ impl Stored {
         })
     }
 
+    pub fn observation(&self, name: &str) -> Result<u32> {
+        let observed: Vec<u32> =
+            self.program().observations_in(&self.sample.summary.tally).collect();
+        let name_of = |&index: &u32| self.program().observations[index as usize].as_str();
+        observed.iter().copied().find(|index| name_of(index) == name).with_context(|| {
+            let advice = match observed.is_empty() {
+                true => format!("add `observe!({name:?}, value)` and sample again"),
+                false => format!("choose from {}", quoted(observed.iter().map(name_of))),
+            };
+            format!("no run of `{}` observed `{name}`; {advice}", self.name())
+        })
+    }
+
+    /// The file of a run, if the workload is over files.
+    pub fn file_of(&self, run: u64) -> Option<String> {
+        let Inputs::Corpus(corpus) = self.inputs()? else { return None };
+        corpus.files.get(run as usize).map(|file| file.path.clone())
+    }
+
     pub fn fitted(&self, store: &Store) -> Result<Fitted> {
         store.fitted(&self.full_name, &self.sample)
     }

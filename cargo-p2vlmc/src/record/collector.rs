@@ -5,7 +5,8 @@ use super::symbols::{Symbols, UNKNOWN};
 use anyhow::{Context, Result, bail};
 use p2vlmc_traces::{ChunkWriter, Outcome, Symbol, Tally, Value, Values};
 
-/// Events are translated in slices that stay in the fastest cache until they are encoded.
+/// Events are translated in slices that stay in the fastest cache until they are encoded. Only full
+/// ones are, so the bytes of a chunk do not depend on when its events were handed over.
 const SLICE: usize = 1 << 11;
 
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub struct Collector {
     steps: u64,
     /// Whether the worker is still in a run that has been ended here, at the limit.
     is_past_limit: bool,
+    slice: Vec<Symbol>,
     kept_values: Vec<u8>,
 }
 
@@ -46,24 +48,37 @@ impl Collector {
         last_run: u64,
     ) -> Result<()> {
         let mut values = Values(values);
-        let mut slice = [0; SLICE];
+
         while !ids.is_empty() && self.next_run() <= last_run {
             if self.is_past_limit {
                 ids = self.skip_run(symbols, ids, &mut values);
                 continue;
             }
+            let mut slice = std::mem::take(&mut self.slice);
+            let start = slice.len();
+            slice.resize(SLICE.min(start + ids.len()), 0);
             let count = self.translate(
                 symbols,
-                &ids[..ids.len().min(SLICE)],
-                &mut slice,
+                &ids[..slice.len() - start],
+                &mut slice[start..],
                 &mut values,
                 last_run,
             )?;
-            self.writer.extend(&slice[..count], &self.kept_values);
-            self.kept_values.clear();
+            slice.truncate(start + count);
+            self.slice = slice;
+            self.encode_from(SLICE);
             ids = &ids[count..];
         }
         Ok(())
+    }
+
+    /// Encodes the slice, if it has at least this many symbols.
+    fn encode_from(&mut self, least: usize) {
+        if self.slice.len() >= least {
+            self.writer.extend(&self.slice, &self.kept_values);
+            self.slice.clear();
+            self.kept_values.clear();
+        }
     }
 
     /// Returns how many ids it has used. A step past the limit becomes the end of its run.
@@ -152,7 +167,8 @@ impl Collector {
 
     /// Ends the current run, which its worker cannot.
     pub fn cut_off(&mut self, outcome: Outcome, cause: Option<String>) {
-        self.writer.extend(&[outcome as Symbol], &[]);
+        self.slice.push(outcome as Symbol);
+        self.encode_from(SLICE);
         self.end_run(self.steps, outcome, || cause);
     }
 
@@ -164,8 +180,14 @@ impl Collector {
     }
 
     pub fn finish(&mut self) -> Batch {
+        self.encode_from(0);
         let (chunk, reached) = self.writer.finish(self.first_run..self.next_run());
         let tally = Tally { reached, ..std::mem::take(&mut self.tally) };
-        Batch { chunk, tally, steps: std::mem::take(&mut self.steps_by_run) }
+        Batch {
+            chunk,
+            tally,
+            steps: std::mem::take(&mut self.steps_by_run),
+            nanoseconds: Vec::new(),
+        }
     }
 }

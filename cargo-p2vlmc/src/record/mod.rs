@@ -33,10 +33,17 @@ pub struct Recorder<'a> {
     pub hash: u64,
     pub inputs: Inputs,
     pub limits: Limits,
-    /// Whether the runs' output and inputs are shown.
-    is_replay: bool,
+    shown: Shown,
     /// The process that told us all this, until a job takes it.
     unused: Mutex<Option<Worker>>,
+}
+
+/// What becomes of the runs' output. If it is shown, so are their inputs and panics.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shown {
+    Nothing,
+    OnStderr,
+    AsItIs,
 }
 
 /// Consecutive runs, as recorded.
@@ -45,6 +52,8 @@ pub struct Batch {
     pub tally: Tally,
     /// Each run's steps.
     pub steps: Vec<u64>,
+    /// The time of each run that is timed, or zero if it was cut off.
+    pub nanoseconds: Vec<u64>,
 }
 
 /// What one job keeps from batch to batch.
@@ -56,11 +65,16 @@ pub struct Job {
 
 impl<'a> Recorder<'a> {
     pub fn new(workload: &'a Workload, seed: u64, limits: Limits) -> Result<Self> {
-        Self::start(workload, seed, limits, false)
+        Self::showing(workload, seed, limits, Shown::Nothing)
     }
 
-    fn start(workload: &'a Workload, seed: u64, limits: Limits, is_replay: bool) -> Result<Self> {
-        let (worker, catalogue) = Worker::start(workload, is_replay)?;
+    pub fn showing(
+        workload: &'a Workload,
+        seed: u64,
+        limits: Limits,
+        shown: Shown,
+    ) -> Result<Self> {
+        let (worker, catalogue) = Worker::start(workload, shown)?;
         let inputs = match &catalogue.files {
             Some(pattern) => Inputs::Corpus(corpus::read(&workload.package_directory, pattern)?),
             None => Inputs::Seeded(seed),
@@ -74,7 +88,7 @@ impl<'a> Recorder<'a> {
             hash,
             inputs,
             limits,
-            is_replay,
+            shown,
             unused: Mutex::new(Some(worker)),
         })
     }
@@ -96,29 +110,40 @@ impl<'a> Recorder<'a> {
     ) -> Result<Batch> {
         let collector = &mut job.collector;
         collector.begin(runs.start, limits.max_steps);
+        let mut nanoseconds = Vec::new();
         while collector.next_run() < runs.end {
             let mut worker = match job.worker.take() {
                 Some(worker) => worker,
                 None => self.new_worker()?,
             };
             let first = collector.next_run();
-            match worker.serve(&self.request(first..runs.end), limits, collector, is_cancelled)? {
-                End::Finished => job.worker = Some(worker),
-                End::Abandoned => {}
+            let end =
+                worker.serve(&self.request(first..runs.end), limits, collector, is_cancelled)?;
+            let is_finished = matches!(end, End::Finished);
+            match end {
+                End::Finished | End::Abandoned => {}
                 End::TimedOut => collector.cut_off(Outcome::TimedOut, None),
                 End::Died(cause) => collector.cut_off(Outcome::Crashed, Some(cause)),
                 End::Faulted { fault, event, run } => return Err(self.explain(fault, &event, run)),
                 End::Cancelled => bail!("cancelled"),
             }
+            nanoseconds
+                .extend((first..collector.next_run()).map_while(|run| worker.nanoseconds(run)));
+            job.worker = is_finished.then_some(worker);
         }
-        Ok(collector.finish())
+        let batch = collector.finish();
+        // A run may go on to its end before it is seen to have passed the limit.
+        let at_limit =
+            nanoseconds.iter_mut().zip(&batch.steps).filter(|run| *run.1 == limits.max_steps);
+        at_limit.for_each(|(time, _)| *time = 0);
+        Ok(Batch { nanoseconds, ..batch })
     }
 
     fn new_worker(&self) -> Result<Worker> {
         if let Some(worker) = self.unused.lock().ok().and_then(|mut unused| unused.take()) {
             return Ok(worker);
         }
-        let (worker, catalogue) = Worker::start(self.workload, self.is_replay)?;
+        let (worker, catalogue) = Worker::start(self.workload, self.shown)?;
         ensure!(
             worker.symbols.program == self.program && catalogue.hash == self.hash,
             "`{}` was rebuilt while it was being recorded; try again",
@@ -141,7 +166,7 @@ impl<'a> Recorder<'a> {
                 )
             }
         };
-        Request { seed, runs, files, is_replay: self.is_replay }
+        Request { seed, runs, files, is_replay: self.shown != Shown::Nothing }
     }
 
     fn explain(&self, fault: Fault, event: &str, run: u64) -> anyhow::Error {

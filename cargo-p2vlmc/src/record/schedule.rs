@@ -27,12 +27,12 @@ const MAX_PENDING: usize = 256;
 const HELD_EVENTS: u64 = 1 << 26;
 
 impl Recorder<'_> {
-    /// Records runs towards `goal`, and passes their chunks to `take` in order.
+    /// Records runs towards `goal`, and passes their batches to `take` in order.
     pub fn record_all(
         &self,
         goal: &Goal,
         jobs: usize,
-        take: impl FnMut(Chunk) -> Result<()>,
+        take: impl FnMut(Batch) -> Result<()>,
     ) -> Result<(Tally, Stop)> {
         let (to_jobs, planned) = mpsc::channel::<Range<u64>>();
         let (to_taker, recorded) = mpsc::channel();
@@ -58,26 +58,30 @@ impl Recorder<'_> {
         })
     }
 
-    /// Records runs for their totals of one cost alone.
-    pub fn histogram(&self, goal: &Goal, jobs: usize, cost: &str) -> Result<Histogram> {
-        let cost = Cost::all(&self.program).find(|known| known.name(&self.program) == cost);
-        let cost = cost.context("the code no longer has that cost; sample and fit again")?;
-        let (mut chunks, mut events, mut parts) = (Vec::new(), 0, Vec::new());
-        let mut count = |chunks: &mut Vec<Chunk>| {
-            let histograms = Runs::new(&self.program, &std::mem::take(chunks)).histograms(&[cost]);
-            histograms.map(|histograms| parts.extend(histograms))
-        };
-        self.record_all(goal, jobs, |chunk| {
-            events += chunk.len();
-            chunks.push(chunk);
-            if events > HELD_EVENTS {
-                events = 0;
-                count(&mut chunks)?;
+    /// Records runs for their totals alone, and returns the histogram of each cost, by name.
+    pub fn histograms(&self, goal: &Goal, jobs: usize) -> Result<BTreeMap<String, Histogram>> {
+        let costs: Vec<Cost> = Cost::all(&self.program).collect();
+        let mut sums = vec![Histogram::default(); costs.len()];
+        let mut count = |chunks: Vec<Chunk>| {
+            for (sum, part) in
+                sums.iter_mut().zip(Runs::new(&self.program, &chunks).histograms(&costs)?)
+            {
+                *sum = sum.counts().iter().chain(part.counts()).copied().collect();
             }
             Ok(())
+        };
+        let (mut chunks, mut events) = (Vec::new(), 0);
+        self.record_all(goal, jobs, |Batch { chunk, .. }| {
+            events += chunk.len();
+            chunks.push(chunk);
+            if events < HELD_EVENTS {
+                return Ok(());
+            }
+            events = 0;
+            count(std::mem::take(&mut chunks))
         })?;
-        count(&mut chunks)?;
-        Ok(parts.iter().flat_map(Histogram::counts).copied().collect())
+        count(chunks)?;
+        Ok(costs.iter().map(|cost| cost.name(&self.program).to_owned()).zip(sums).collect())
     }
 
     fn take_in_order(
@@ -85,7 +89,7 @@ impl Recorder<'_> {
         goal: &Goal,
         to_jobs: mpsc::Sender<Range<u64>>,
         recorded: &mpsc::Receiver<(u64, Result<Batch>)>,
-        mut take: impl FnMut(Chunk) -> Result<()>,
+        mut take: impl FnMut(Batch) -> Result<()>,
     ) -> Result<(Tally, Stop)> {
         let (first, wanted) = match goal {
             Goal::Runs(runs) => (runs.start, Some(runs.end - runs.start)),
@@ -122,8 +126,8 @@ impl Recorder<'_> {
                     ))
                 });
             }
-            tally.append(batch.tally);
-            take(batch.chunk)?;
+            tally.append(batch.tally.clone());
+            take(batch)?;
             progress.set_position(tally.runs);
             if let Goal::Settle { budget } = *goal {
                 progress.set_message(format!(

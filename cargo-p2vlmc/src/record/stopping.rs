@@ -93,7 +93,7 @@ mod tests {
         for (number, counts) in (1..).zip(batches) {
             let steps = counts.iter().flat_map(|&(steps, runs)| vec![steps; runs]).collect();
             let chunk = ChunkWriter::default().finish(0..0).0;
-            settling.add(&Batch { chunk, tally: Tally::default(), steps });
+            settling.add(&Batch { chunk, tally: Tally::default(), steps, nanoseconds: Vec::new() });
             last = settling.end_batch(number * BATCH_RUNS);
         }
         last

@@ -1,5 +1,6 @@
 //! One worker process: starting it, following a request, and noticing how it ends.
 
+use super::Shown;
 use super::collector::Collector;
 use super::symbols::Symbols;
 use crate::cargo::Workload;
@@ -47,10 +48,10 @@ pub enum End {
 }
 
 impl Worker {
-    pub fn start(workload: &Workload, shows_output: bool) -> Result<(Self, Catalogue)> {
+    pub fn start(workload: &Workload, shown: Shown) -> Result<(Self, Catalogue)> {
         let cannot_start = || format!("cannot start `{}`", workload.name);
         let (mut process, control, mapping, lifeline) =
-            spawn(workload, shows_output).with_context(cannot_start)?;
+            spawn(workload, shown).with_context(cannot_start)?;
         control.set_read_timeout(Some(START_TIMEOUT))?;
         let stderr = process.child.stderr.take();
         let Ok(catalogue) = protocol::receive::<Catalogue>(&control) else {
@@ -157,6 +158,11 @@ impl Worker {
         })
     }
 
+    /// Zero for a run that has not reached its end, and `None` for one that is not timed.
+    pub fn nanoseconds(&self, run: u64) -> Option<u64> {
+        self.memory.time_of(run).map(|time| time.load(Relaxed))
+    }
+
     /// Whether the current run is over the limit, though too slow to have filled the buffer.
     fn has_passed(&self, max_steps: u64) -> bool {
         let room = self.memory.events();
@@ -191,17 +197,20 @@ impl Worker {
 
 fn spawn(
     workload: &Workload,
-    shows_output: bool,
+    shown: Shown,
 ) -> io::Result<(Process, UnixStream, memmap2::MmapRaw, PipeWriter)> {
     let (control, their_control) = UnixStream::pair()?;
     let (their_lifeline, lifeline) = io::pipe()?;
     let memory = memory_file()?;
     memory.set_len(SharedMemory::BYTES as u64)?;
-    let output = |ours: &dyn AsFd| match shows_output {
-        true => ours.as_fd().try_clone_to_owned(),
-        false => File::options().write(true).open("/dev/null").map(OwnedFd::from),
+    let (stdout, stderr) = match shown {
+        Shown::Nothing => {
+            let null = OwnedFd::from(File::options().write(true).open("/dev/null")?);
+            (null.try_clone()?, null)
+        }
+        Shown::OnStderr => (copy_of(io::stderr())?, copy_of(io::stderr())?),
+        Shown::AsItIs => (copy_of(io::stdout())?, copy_of(io::stderr())?),
     };
-    let (stdout, stderr) = (output(&io::stdout())?, output(&io::stderr())?);
     let descriptors = Descriptors {
         control: their_control.as_raw_fd(),
         lifeline: their_lifeline.as_raw_fd(),
@@ -226,6 +235,10 @@ fn spawn(
     }
     let process = Process { child: command.spawn()?, status: None };
     Ok((process, control, memmap2::MmapRaw::map_raw(&memory)?, lifeline))
+}
+
+fn copy_of(stream: impl AsFd) -> io::Result<OwnedFd> {
+    stream.as_fd().try_clone_to_owned()
 }
 
 /// A file with no disk behind it, where the system has such a thing.

@@ -65,6 +65,19 @@ impl Locations {
         Self { scheme: Scheme::Histogram, table, places: Vec::new() }
     }
 
+    /// The stepwise locations for these visits: each a cost so far, and one of our folded locations.
+    pub(crate) fn at_costs(&self, visits: &[(u64, LocationId)]) -> Self {
+        let location = |&(before, folded): &(u64, LocationId)| Location {
+            before,
+            ..self.table[(folded - ENDINGS) as usize]
+        };
+        Self {
+            scheme: Scheme::Stepwise,
+            table: visits.iter().map(location).collect(),
+            places: Vec::new(),
+        }
+    }
+
     /// How many there are, apart from the endings.
     pub fn count(&self) -> usize {
         self.table.len()

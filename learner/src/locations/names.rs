@@ -3,26 +3,29 @@
 use super::unwind::{Part, ROOT};
 use super::{LocationId, Locations, START, Scheme};
 use crate::Cost;
-use foldhash::HashSet;
-use p2vlmc_traces::{Event, Outcome, Program};
+use crate::runs::ENDINGS;
+use p2vlmc_traces::{Outcome, Program};
 
 impl Locations {
-    /// Returns a function that gives each location a name of its own.
+    /// A name of its own for each location, by number.
     ///
-    /// A block is `file:line:column`, and an imported symbol is itself. `[2][0]` after it counts
-    /// loop iterations, `>` leads from a caller into its first call and `>1>` into its second,
-    /// `@7` is the cost so far, and `+3` is the amount of a named cost. The end of a run is `$`, or
-    /// `$` and the outcome if it did not return. A symbol that could be mistaken for one of these
-    /// endings, or that starts with `\`, gets a `\` in front.
+    /// It starts from [`Program::step_names`]. `[2][0]` after a block counts loop iterations, `>`
+    /// leads from a caller into its first call and `>1>` into its second, `@7` is the cost so far,
+    /// and `+3` is the amount of a named cost.
+    pub fn names(&self, program: &Program, cost: Cost) -> Vec<String> {
+        (0..ENDINGS + self.count() as u32).map(self.namer(program, cost)).collect()
+    }
+
+    /// Returns a function that gives [`Self::names`] one at a time.
     pub fn namer<'a>(
         &'a self,
         program: &Program,
         cost: Cost,
     ) -> impl Fn(LocationId) -> String + use<'a> {
-        let symbols = symbol_names(program);
+        let symbols = program.step_names();
         move |id| {
             let Some(location) = self.get(id) else {
-                return ending_name(Outcome::ALL[id as usize]);
+                return Outcome::ALL[id as usize].symbol_name();
             };
             let mut name = match self.scheme {
                 Scheme::Histogram => return format!("total={}", location.amount),
@@ -60,34 +63,4 @@ impl Locations {
         }
         name
     }
-}
-
-fn ending_name(outcome: Outcome) -> String {
-    match outcome {
-        Outcome::Returned => "$".to_owned(),
-        _ => format!("${}", outcome.name()),
-    }
-}
-
-fn symbol_names(program: &Program) -> Vec<String> {
-    let endings = Outcome::ALL.map(ending_name);
-    let mut taken = HashSet::default();
-    let name = |(symbol, event): (usize, Event)| match event {
-        Event::Block { function, block } => {
-            let function = &program.functions[function as usize];
-            let column = function.blocks[block as usize].column;
-            let position = format!("{}:{column}", function.position(block));
-            // A macro can make many blocks at one position.
-            match taken.insert(position.clone()) {
-                true => position,
-                false => format!("{position}#{symbol}"),
-            }
-        }
-        Event::Label(label) => match &program.labels[label as usize] {
-            text if endings.contains(text) || text.starts_with('\\') => format!("\\{text}"),
-            text => text.clone(),
-        },
-        _ => String::new(),
-    };
-    program.alphabet().events.into_iter().enumerate().map(name).collect()
 }

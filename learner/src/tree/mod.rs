@@ -5,6 +5,7 @@
 //! which is fastest on most runs. On long repetitive ones it would be quadratic, so it has a budget,
 //! past which `suffix` sorts in linear time. Both feed the one rule in `prune`.
 
+mod outline;
 mod prune;
 mod split;
 mod suffix;
@@ -12,7 +13,9 @@ mod suffix;
 mod tests;
 
 use crate::paths::{Paths, SEPARATOR};
+use crate::runs::ENDINGS;
 use crate::{Error, LocationId};
+pub use outline::Branch;
 pub use prune::Rule;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -75,6 +78,14 @@ impl ContextTree {
         tree.starts = starts.into_iter().collect();
         tree.keep_text_from(&paths.text);
         Ok(tree)
+    }
+
+    /// The tree with these counts for each location, in order, and no longer context.
+    pub(crate) fn of_first_order(
+        starts: Vec<(LocationId, u64)>,
+        counts: Vec<Vec<(LocationId, u64)>>,
+    ) -> Self {
+        Self::default().recounted(ENDINGS..ENDINGS + counts.len() as u32, counts, starts)
     }
 
     /// Copies the parts of the text that some context covers.

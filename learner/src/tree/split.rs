@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// A thread takes locations in batches with at least this many occurrences.
 const BATCH: usize = 1 << 16;
+const MAX_STRIDE: usize = 64;
 
 /// Returns `None` if it would look at more than `budget` occurrences.
 pub fn learn(
@@ -174,7 +175,7 @@ impl<'a> Splitter<'a> {
     fn length_to_split_at(
         &mut self,
         group: &[Occurrence],
-        length: u32,
+        mut length: u32,
     ) -> Result<Option<u32>, Stop> {
         for occurrence in group {
             self.adder.add(occurrence.next, u64::from(occurrence.weight));
@@ -184,20 +185,26 @@ impl<'a> Splitter<'a> {
         if !self.rule.may_extend(&self.counts, length) {
             return Ok(None);
         }
-        let older =
-            |occurrence: &Occurrence| self.text[..(occurrence.end - length) as usize].iter().rev();
-        let (mut shared, mut compared) = ((self.rule.max_order - length) as usize, 0);
-        // The far end first: it is likely to part soonest, which bounds all other comparisons.
-        for occurrence in group[1..].iter().rev() {
-            let pairs = older(&group[0]).zip(older(occurrence)).take(shared);
-            shared = pairs.take_while(|&(a, b)| a == b && *a != SEPARATOR).count();
-            compared += shared;
-            if shared == 0 {
+        self.spend(group.len(), false)?;
+        // In growing strides, so that no history is compared much further than all of them agree.
+        let mut stride = 4;
+        while length < self.rule.max_order {
+            let older = |o: &Occurrence| self.text[..(o.end - length) as usize].iter().rev();
+            let mut shared = stride.min((self.rule.max_order - length) as usize);
+            for occurrence in &group[1..] {
+                let pairs = older(&group[0]).zip(older(occurrence)).take(shared);
+                shared = pairs.take_while(|&(a, b)| a == b && *a != SEPARATOR).count();
+                if shared == 0 {
+                    return Ok(Some(length));
+                }
+            }
+            length += shared as u32;
+            self.spend(group.len() * shared / 4, false)?;
+            if shared < stride {
                 break;
             }
+            stride = MAX_STRIDE.min(2 * stride);
         }
-        self.spend(group.len() + compared / 4, false)?;
-        let length = length + shared as u32;
         Ok((length < self.rule.max_order).then_some(length))
     }
 

@@ -1,1 +1,108 @@
+use super::*;
 
+use crate::testing::{self, BOUND, Contexts, listed, paths, seeded, slow_prediction, slow_tree};
+use proptest::prelude::*;
+use serde_json::Value;
+
+/// By radix sort alone, and by suffix array unless there is nothing to sort.
+fn learn_both_ways(runs: &[Vec<LocationId>], bound: usize, rule: Rule) -> [ContextTree; 2] {
+    [1 << 60, 0].map(|budget| ContextTree::learn_within(&paths(runs), bound, rule, budget).unwrap())
+}
+
+proptest! {
+    #![proptest_config(seeded(600))]
+
+    #[test]
+    fn both_sorts_give_the_slow_tree(runs in testing::runs(), rule in testing::rules()) {
+        let slow = slow_tree(&runs, rule);
+        for tree in learn_both_ways(&runs, BOUND, rule) {
+            prop_assert_eq!(&listed(&tree), &slow);
+            prop_assert_eq!(&listed(&tree.expanded()), &slow);
+            prop_assert_eq!(tree.context_count(), slow.len() as u64);
+            prop_assert_eq!(tree.order() as usize, slow.keys().map(Vec::len).max().unwrap_or(0));
+        }
+    }
+
+    #[test]
+    fn the_likelihood_is_that_of_each_prediction(runs in testing::runs(), rule in testing::rules()) {
+        let contexts = slow_tree(&runs, rule);
+        let mut sum = 0.0;
+        for run in &runs {
+            sum += (runs.iter().filter(|other| other[0] == run[0]).count() as f64 / runs.len() as f64).ln();
+            for end in 1..run.len() {
+                let prediction = slow_prediction(&contexts, &run[..end]);
+                sum += prediction.iter().find(|next| next.0 == run[end]).unwrap().1.ln();
+            }
+        }
+        let tree = ContextTree::learn(&paths(&runs), BOUND, rule).unwrap();
+        prop_assert!((tree.log_likelihood() - sum / runs.len() as f64).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn a_long_repetitive_run_takes_little_room() {
+    let length = 300_000;
+    let run: Vec<LocationId> = (0..length).map(|step| ENDINGS + step % 2).chain([0]).collect();
+    let rule = Rule { cutoff: 0.0, min_count: 1, max_order: u32::MAX };
+    let tree = ContextTree::learn(&paths(&[run]), BOUND, rule).unwrap();
+    assert_eq!((tree.order(), tree.context_count()), (length - 1, u64::from(length)));
+    assert!(tree.text.len() <= length as usize);
+}
+
+/// Trees from the R packages `VLMC` 1.4-4 and `mixvlmc` 0.2.2, for sequences with no end marker.
+#[test]
+fn the_trees_are_those_of_two_r_packages() {
+    for json in [
+        include_str!("../../reference/binary.json"),
+        include_str!("../../reference/four_letter.json"),
+        include_str!("../../reference/nested_loop.json"),
+    ] {
+        let reference: Value = serde_json::from_str(json).unwrap();
+        let numbers = |list: &Value| -> Vec<u64> { serde_json::from_value(list.clone()).unwrap() };
+        let locations =
+            |list: &Value| numbers(list).iter().map(|&s| ENDINGS + s as u32).collect::<Vec<_>>();
+        let expected = |package: &str, field: &str| -> Contexts {
+            let entry = |node: &Value| {
+                let counts = (ENDINGS..).zip(numbers(&node[field])).filter(|count| count.1 > 0);
+                (locations(&node["context"]), counts.collect())
+            };
+            // They may prune contexts of length one, which we keep.
+            reference[package]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(entry)
+                .filter(|entry| entry.0.len() > 1)
+                .collect()
+        };
+        let rule = Rule {
+            cutoff: reference["cutoff"].as_f64().unwrap(),
+            min_count: reference["min_count"].as_u64().unwrap(),
+            max_order: reference["max_order"].as_u64().unwrap() as u32,
+        };
+        let alphabet = reference["alphabet_size"].as_u64().unwrap() as usize;
+
+        for tree in
+            learn_both_ways(&[locations(&reference["sequence"])], ENDINGS as usize + alphabet, rule)
+        {
+            let all = listed(&tree);
+            let (mut incomplete, mut residuals) = (Contexts::new(), Contexts::new());
+            for (context, counts) in all.iter().filter(|entry| entry.0.len() > 1) {
+                let children: Vec<_> =
+                    all.iter().filter(|child| child.0[1..] == *context).collect();
+                let left = counts.iter().map(|(next, count)| {
+                    (
+                        *next,
+                        count - children.iter().filter_map(|child| child.1.get(next)).sum::<u64>(),
+                    )
+                });
+                residuals.insert(context.clone(), left.filter(|count| count.1 > 0).collect());
+                if children.len() < alphabet {
+                    incomplete.insert(context.clone(), counts.clone());
+                }
+            }
+            assert_eq!(incomplete, expected("mixvlmc", "counts"));
+            assert_eq!(residuals, expected("VLMC", "residual_counts"));
+        }
+    }
+}

@@ -6,6 +6,7 @@
 //! the thread-local has no destructor, so probes also work while their thread is torn down.
 
 use super::catalogue::Site;
+use super::stopwatch::{self, Pause};
 use crate::values::Observed;
 use crate::{Amount, Observable};
 use p2vlmc_traces::Value;
@@ -21,7 +22,7 @@ pub type Id = u8;
 
 struct Buffer {
     next: Cell<*mut u32>,
-    /// The end of the buffer while recording, and otherwise null.
+    /// While recording, the end of the buffer, or `next` until the stopwatch starts. Otherwise null.
     end: Cell<*mut u32>,
     value_bytes: Cell<usize>,
     /// Whether this thread has said that its work is not part of a run.
@@ -64,7 +65,7 @@ pub fn probe(id: &'static Id) {
 extern "C" fn push_slowly(event: u32) {
     BUFFER.with(|buffer| {
         if let Some(link) = buffer.link_for(event) {
-            buffer.hand_over(link, false);
+            buffer.make_room(link);
             buffer.try_push(event);
         }
     });
@@ -97,7 +98,8 @@ pub fn push_with_value(id: &'static Id, value: Value<'_>) {
             return;
         };
         // A value travels in the same hand-over as its event, and is written first in case of a crash.
-        if buffer.next.get() == buffer.end.get() || !buffer.try_push_value(link, &value) {
+        buffer.make_room(link);
+        if !buffer.try_push_value(link, &value) {
             buffer.hand_over(link, false);
             buffer.try_push_value(link, &value);
         }
@@ -113,16 +115,21 @@ fn report(id: &'static Id, fault: Fault) {
 }
 
 pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
-    let _restore = Switch::to(null_mut(), true);
+    let _restore = (Switch::to(null_mut(), true), Pause::new());
     work()
 }
 
 /// Records `work`, if this is a worker's thread.
 #[inline]
 pub fn record<T>(work: impl FnOnce() -> T) -> T {
-    let end = LINK.get().map_or(null_mut(), |link| link.memory.events().end);
+    let end = LINK.get().map_or(null_mut(), |link| match stopwatch::is_armed() {
+        true => BUFFER.with(|buffer| buffer.next.get()),
+        false => link.memory.events().end,
+    });
     let _restore = Switch::to(end, false);
-    std::hint::black_box(work())
+    let result = std::hint::black_box(work());
+    stopwatch::stop();
+    result
 }
 
 /// Makes this thread the one that records. A process has only one.
@@ -182,7 +189,22 @@ impl Buffer {
         None
     }
 
+    #[inline]
+    fn make_room(&self, link: &Link) {
+        if self.next.get() < self.end.get() {
+            return;
+        }
+        self.end.set(link.memory.events().end);
+        if self.next.get() == self.end.get() {
+            self.hand_over(link, false);
+        }
+        if stopwatch::is_armed() {
+            stopwatch::start();
+        }
+    }
+
     fn hand_over(&self, link: &Link, is_last: bool) {
+        let _pause = Pause::new();
         let start = link.memory.events().start;
         let events = (self.next.replace(start).addr() - start.addr()) / size_of::<u32>();
         self.value_bytes.set(0);

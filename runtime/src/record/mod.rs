@@ -7,6 +7,7 @@ mod buffer;
 mod catalogue;
 mod control;
 mod run;
+mod stopwatch;
 mod worker;
 
 pub use buffer::untraced;

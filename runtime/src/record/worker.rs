@@ -3,6 +3,7 @@
 use super::buffer::{self, Id, Link, probe, record, untraced};
 use super::catalogue;
 use super::run::Run;
+use super::stopwatch;
 use crate::RunRng;
 use p2vlmc_traces::Value;
 use p2vlmc_traces::protocol::{self, Catalogue, Descriptors, Fault, Request, SharedMemory};
@@ -14,6 +15,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 pub struct Workload {
@@ -111,7 +113,16 @@ fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
             let rng = RunRng::new(request.seed, number);
             let file = request.files.get(index).map(|path| path.as_path());
             let run = AssertUnwindSafe(|| run_once(workload, rng, file, is_replay));
-            match panic::catch_unwind(run) {
+            let time = link.memory.time_of(number);
+            if time.is_some() {
+                stopwatch::arm();
+            }
+            let result = panic::catch_unwind(run);
+            if let Some(time) = time {
+                stopwatch::stop();
+                time.store(stopwatch::take().as_nanos() as u64, Relaxed);
+            }
+            match result {
                 Ok(erred) => record(|| probe(&ENDINGS[usize::from(erred)])),
                 Err(payload) => end_in_panic(payload, link.memory.runs_started()),
             }

@@ -12,7 +12,7 @@ const SEGMENT_SYMBOLS: usize = 1 << 21;
 /// Symbols are handed out in slices that stay in the fastest cache.
 const SLICE_SYMBOLS: usize = 1 << 12;
 /// No segment's part unpacks to more than this.
-const MAX_PART_BYTES: usize = 1 << 26;
+const MAX_PART_BYTES: usize = 1 << 29;
 
 /// Consecutive whole runs, compressed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ pub struct ChunkWriter {
 impl ChunkWriter {
     /// Appends symbols, with the written values of those that have one.
     ///
-    /// The values of one call must be well under 64 MiB.
+    /// The values of one call must be at most 256 MiB.
     pub fn extend(&mut self, symbols: &[Symbol], values: &[u8]) {
         self.values.extend_from_slice(values);
         // With no values to keep beside their symbols, a long slice can be cut anywhere.

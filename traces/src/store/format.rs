@@ -105,11 +105,12 @@ impl<W: Write> Envelope<W> {
         self.output.write_all(record)
     }
 
-    pub fn finish(mut self, last_record: &[u8]) -> io::Result<W> {
+    /// Returns the checksum.
+    pub fn finish(mut self, last_record: &[u8]) -> io::Result<u64> {
         self.write(last_record)?;
         self.write(&(last_record.len() as u64).to_le_bytes())?;
         self.output.write_all(&self.hasher.digest().to_le_bytes())?;
-        Ok(self.output)
+        Ok(self.hasher.digest())
     }
 }
 

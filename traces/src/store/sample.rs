@@ -176,6 +176,14 @@ impl Program {
         costs.collect::<BTreeSet<u32>>().into_iter()
     }
 
+    /// The observations that the counted runs have, ascending.
+    pub fn observations_in(&self, tally: &Tally) -> impl Iterator<Item = u32> + use<> {
+        self.events_in(tally).filter_map(|event| match event {
+            Event::Observation(name) => Some(name),
+            _ => None,
+        })
+    }
+
     fn events_in(&self, tally: &Tally) -> std::vec::IntoIter<Event> {
         let events = self.alphabet().events;
         let reached =
@@ -214,8 +222,8 @@ impl<W: Write> SampleWriter<W> {
         self.0.write(&postcard::to_stdvec(chunk).map_err(io::Error::other)?)
     }
 
-    /// Completes the file.
-    pub fn finish(self, summary: &Summary) -> io::Result<W> {
+    /// Completes the file, and returns its checksum.
+    pub fn finish(self, summary: &Summary) -> io::Result<u64> {
         let summary = postcard::to_stdvec(summary).map_err(io::Error::other)?;
         self.0.finish(&zstd::bulk::compress(&summary, 1)?)
     }

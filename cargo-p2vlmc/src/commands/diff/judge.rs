@@ -1,0 +1,341 @@
+//! Decides whether code has regressed from its baseline, and where.
+
+use super::baseline::{BLOCKS, Entry, Totals, excesses};
+use super::measure::{Measured, Results};
+use crate::console::{count, counted, duration};
+use crate::record::run_name;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Growth that comes with decreases elsewhere must be this many standard errors.
+const STANDARD_ERRORS: f64 = 3.0;
+/// Machines differ, and are shared, but hardly by this factor...
+const MACHINE_FACTOR: f64 = 8.0;
+/// ...and this many nanoseconds in a run, which a slow clock could add.
+const CLOCK_NANOSECONDS: f64 = 2000.0;
+const SHOWN_LINES: usize = 5;
+
+#[derive(Default, Serialize)]
+pub struct Judgement {
+    pub workload: String,
+    pub regressed: bool,
+    /// Each reason for that, in words.
+    pub findings: Vec<String>,
+    pub gone: bool,
+    pub runs: u64,
+    pub seed: u64,
+    pub costs: Vec<CostChange>,
+    pub failures: BTreeMap<String, Change>,
+    pub nanoseconds_per_step: Option<Change>,
+    /// The lines whose steps grew most.
+    pub lines: Vec<LineChange>,
+    pub worst_hit: Option<WorstHit>,
+    pub newly_traced: Vec<String>,
+    pub no_longer_traced: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Change {
+    pub before: f64,
+    pub after: f64,
+    pub regressed: bool,
+}
+
+#[derive(Serialize)]
+pub struct CostChange {
+    pub cost: String,
+    pub mean: Change,
+    pub tail: Change,
+}
+
+#[derive(Serialize)]
+pub struct LineChange {
+    pub file: String,
+    pub line: u32,
+    pub text: String,
+    pub steps_before: f64,
+    pub steps_after: f64,
+}
+
+#[derive(Serialize)]
+pub struct WorstHit {
+    pub run: u64,
+    pub file: Option<String>,
+    pub cost: String,
+    /// Exact if `before_is_exact`, and otherwise the most that it can have been.
+    pub before: u64,
+    pub before_is_exact: bool,
+    pub after: u64,
+    #[serde(skip)]
+    pub name: String,
+}
+
+/// The runs that both sides have.
+struct Paired {
+    costs: BTreeMap<String, Totals>,
+    failures: BTreeMap<String, Vec<f64>>,
+    /// Known for a corpus, whose files have no sampling noise either.
+    exact_before: Option<Results>,
+    after: Results,
+    /// The current number of each run.
+    numbers: Vec<usize>,
+}
+
+impl Judgement {
+    pub fn gone(workload: String) -> Self {
+        let findings =
+            vec!["the workload is gone; if that is meant, save a new baseline".to_owned()];
+        Self { workload, regressed: true, findings, gone: true, ..Self::default() }
+    }
+
+    pub fn new(before: &Entry, measured: &Measured, tolerance: f64) -> Self {
+        let after = measured.entry();
+        let mut judgement = Self {
+            workload: measured.summary.name.clone(),
+            seed: before.setup.seed,
+            newly_traced: after.functions.difference(&before.functions).cloned().collect(),
+            no_longer_traced: before.functions.difference(&after.functions).cloned().collect(),
+            ..Self::default()
+        };
+        match judgement.pair(before, &after, measured) {
+            Some(paired) => {
+                judgement.runs = paired.numbers.len() as u64;
+                judgement.judge_costs(&paired, measured, tolerance);
+                judgement.judge_failures(&paired, measured);
+                if judgement.runs == before.setup.runs && judgement.runs == after.setup.runs {
+                    judgement.judge_time(before, &after);
+                }
+            }
+            None => judgement
+                .findings
+                .push("none of the baseline's inputs is left; save a new baseline".to_owned()),
+        }
+        if judgement.worst_hit.is_some() || judgement.costs.iter().any(CostChange::has_regressed) {
+            judgement.lines = grown_lines(before, measured);
+        }
+        Self { regressed: !judgement.findings.is_empty(), ..judgement }
+    }
+
+    fn pair(&mut self, before: &Entry, after: &Entry, measured: &Measured) -> Option<Paired> {
+        if before.files.is_empty() && after.files.is_empty() {
+            let (costs, failures) = (before.costs.clone(), before.failures.clone());
+            let numbers = (0..measured.results.outcomes.len()).collect();
+            return Some(Paired {
+                costs,
+                failures,
+                exact_before: None,
+                after: measured.results.clone(),
+                numbers,
+            });
+        }
+        let old = |run: usize| {
+            let path = &measured.files()[run].path;
+            before.files.get(path).filter(|old| old.hash == after.files[path].hash)
+        };
+        let numbers: Vec<usize> =
+            (0..after.files.len()).filter(|&run| old(run).is_some()).collect();
+        if numbers.len() < before.files.len().max(after.files.len()) {
+            let (kept, was) =
+                (counted(numbers.len() as u64, "file"), count(before.files.len() as u64));
+            self.notes.push(format!("the corpus has changed: only the {kept} of {was} that stayed the same are judged, and time is not"));
+        }
+        let old = Results::of_files(numbers.iter().filter_map(|&run| old(run)));
+        let (costs, failures, after) =
+            (old.totals(), old.failures(), measured.results.only(&numbers));
+        (!numbers.is_empty()).then_some(Paired {
+            costs,
+            failures,
+            exact_before: Some(old),
+            after,
+            numbers,
+        })
+    }
+
+    fn judge_costs(&mut self, paired: &Paired, measured: &Measured, tolerance: f64) {
+        let zeros = vec![0; paired.numbers.len()];
+        let mut names: Vec<&String> = paired.costs.keys().collect();
+        names.sort_by_key(|name| *name != "steps");
+        for name in names {
+            let (before, totals) =
+                (&paired.costs[name], paired.after.costs.get(name).unwrap_or(&zeros));
+            let after = Totals::new(totals);
+            let change = |before: f64, after: f64, is_real: bool| Change {
+                before,
+                after,
+                regressed: is_real && after > before * (1.0 + tolerance / 100.0),
+            };
+            let mean = change(
+                before.mean,
+                after.mean,
+                paired.has_grown(&before.block_sums, &after.block_sums),
+            );
+            let tail_has_grown =
+                paired.has_grown(&before.block_excesses, &excesses(totals, before.threshold));
+            let cost = CostChange {
+                cost: name.clone(),
+                mean,
+                tail: change(before.tail, after.tail, tail_has_grown),
+            };
+            for (figure, change) in [("mean", cost.mean), ("tail", cost.tail)]
+                .into_iter()
+                .filter(|figure| figure.1.regressed)
+            {
+                self.findings.push(format!(
+                    "the {figure} of {name} grew: {}, past the tolerance of {tolerance}%",
+                    change.in_words()
+                ));
+            }
+            if cost.has_regressed() && self.worst_hit.is_none() {
+                self.worst_hit = paired.worst_hit(name, totals, measured);
+            }
+            self.costs.push(cost);
+        }
+        let new = paired.after.costs.keys().filter(|name| !paired.costs.contains_key(*name));
+        self.notes.extend(new.map(|name| format!("the cost {name} is new, and is not judged")));
+    }
+
+    fn judge_failures(&mut self, paired: &Paired, measured: &Measured) {
+        let (none, after) = (vec![0.0; BLOCKS], paired.after.failures());
+        let blocks =
+            |side: &BTreeMap<String, Vec<f64>>, outcome| side.get(outcome).unwrap_or(&none).clone();
+        let any = |side: &BTreeMap<String, Vec<f64>>| -> Vec<f64> {
+            (0..BLOCKS)
+                .map(|block| side.values().filter_map(|blocks| blocks.get(block)).sum())
+                .collect()
+        };
+        // A panic that has become an `Err` is no more failure than before.
+        let more_fail = paired.has_grown(&any(&paired.failures), &any(&after));
+        for outcome in paired.failures.keys().chain(after.keys()) {
+            let (old, new) = (blocks(&paired.failures, outcome), blocks(&after, outcome));
+            let (before, after): (f64, f64) = (old.iter().sum(), new.iter().sum());
+            let regressed = (more_fail && after > before)
+                || (outcome != "erred" && paired.has_grown(&old, &new));
+            if self.failures.insert(outcome.clone(), Change { before, after, regressed }).is_none()
+                && regressed
+            {
+                // Where a block had none, any such run is a new one.
+                let is_new = |&run: &usize| match &paired.exact_before {
+                    Some(before) => before.outcomes[run] != outcome,
+                    None => old.get(run % BLOCKS) == Some(&0.0),
+                };
+                let failing =
+                    (0..paired.numbers.len()).filter(|&run| paired.after.outcomes[run] == outcome);
+                let example = failing
+                    .clone()
+                    .find(is_new)
+                    .or(failing.min())
+                    .map(|run| paired.name(run, measured));
+                self.findings.push(format!(
+                    "more runs fail: {outcome} went from {before} to {after}, such as {}",
+                    example.unwrap_or_default()
+                ));
+            }
+        }
+    }
+
+    fn judge_time(&mut self, before: &Entry, after: &Entry) {
+        if before.profile != after.profile {
+            return self.notes.push(format!(
+                "time is not judged, since the baseline's profile is {}",
+                before.profile
+            ));
+        }
+        let of = |entry: &Entry| {
+            Some((entry.nanoseconds_per_run?, entry.costs.get("steps")?.mean.max(1.0)))
+        };
+        let (Some((old_time, old_steps)), Some((time, steps))) = (of(before), of(after)) else {
+            return;
+        };
+        // Moving work out of traced code raises the time per step, but is no slower for that.
+        let regressed =
+            time > MACHINE_FACTOR * old_time * (steps / old_steps).max(1.0) + CLOCK_NANOSECONDS;
+        let change = Change { before: old_time / old_steps, after: time / steps, regressed };
+        if regressed {
+            self.findings.push(format!(
+                "the time per step grew from {} to {}, more than another machine explains; look at the untraced code that it calls",
+                duration(change.before),
+                duration(change.after),
+            ));
+        }
+        self.nanoseconds_per_step = Some(change);
+    }
+}
+
+impl Paired {
+    /// Whether the sum of the blocks has grown by more than reshuffled inputs could explain.
+    fn has_grown(&self, before: &[f64], after: &[f64]) -> bool {
+        let changes = after.iter().zip(before).map(|(after, before)| after - before);
+        let growth: f64 = changes.clone().sum();
+        let noise = changes.clone().map(|change| change * change).sum::<f64>().sqrt();
+        let is_exact = self.exact_before.is_some() || changes.clone().all(|change| change >= 0.0);
+        growth > 0.0 && (is_exact || growth > STANDARD_ERRORS * noise)
+    }
+
+    /// The run whose total has certainly grown most.
+    fn worst_hit(&self, cost: &str, totals: &[u64], measured: &Measured) -> Option<WorstHit> {
+        let slowest = &self.costs[cost].slowest;
+        let before = |run: usize| match (
+            &self.exact_before,
+            slowest.iter().find(|slow| slow.0 == run as u64),
+        ) {
+            (Some(before), _) => (before.costs[cost][run], true),
+            (None, Some(slow)) => (slow.1, true),
+            (None, None) => (slowest.last().map_or(0, |slow| slow.1), false),
+        };
+        let grown = (0..totals.len()).rev().filter(|&run| totals[run] > before(run).0);
+        let worst = grown.max_by_key(|&run| totals[run] - before(run).0)?;
+        let (run, (before, before_is_exact)) = (self.numbers[worst], before(worst));
+        let (file, name) =
+            (measured.files().get(run).map(|file| file.path.clone()), self.name(worst, measured));
+        Some(WorstHit {
+            run: run as u64,
+            file,
+            cost: cost.to_owned(),
+            before,
+            before_is_exact,
+            after: totals[worst],
+            name,
+        })
+    }
+
+    fn name(&self, run: usize, measured: &Measured) -> String {
+        run_name(
+            measured.summary.origin.as_ref().map(|origin| &origin.inputs),
+            self.numbers[run] as u64,
+        )
+    }
+}
+
+fn grown_lines(before: &Entry, measured: &Measured) -> Vec<LineChange> {
+    let change = |(key, line): (String, crate::source::Line<'_>)| LineChange {
+        file: line.file.to_owned(),
+        line: line.line,
+        text: line.text.to_owned(),
+        steps_before: before.lines.get(&key).copied().unwrap_or(0.0),
+        steps_after: line.mean_steps,
+    };
+    let mut lines: Vec<LineChange> = measured.lines().into_iter().map(change).collect();
+    lines.retain(|line| line.steps_after > line.steps_before * 1.0001);
+    lines.sort_by(|a, b| {
+        (b.steps_after - b.steps_before).total_cmp(&(a.steps_after - a.steps_before))
+    });
+    lines.truncate(SHOWN_LINES);
+    lines
+}
+
+impl CostChange {
+    fn has_regressed(&self) -> bool {
+        self.mean.regressed || self.tail.regressed
+    }
+}
+
+impl Change {
+    pub fn in_words(&self) -> String {
+        match self.after / self.before - 1.0 {
+            _ if self.after == self.before => "none".to_owned(),
+            growth if growth.is_finite() => format!("{:+.1}%", 100.0 * growth),
+            _ => "from nothing".to_owned(),
+        }
+    }
+}

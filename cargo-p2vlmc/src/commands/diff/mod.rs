@@ -1,0 +1,132 @@
+//! `diff`: a gate for CI. It samples the current code, and leaves the stored results alone.
+
+mod baseline;
+mod judge;
+mod measure;
+mod show;
+
+use crate::console::{self, counted};
+use crate::names::{self, FullName};
+use crate::session::Session;
+use crate::{Status, arguments};
+use anyhow::{Result, bail};
+use baseline::{Baseline, Entry};
+use judge::Judgement;
+use measure::{Measured, Setup};
+use serde::Serialize;
+use std::fmt;
+use std::path::Path;
+
+pub fn diff(session: &Session, arguments: &arguments::Diff) -> Result<Status> {
+    match (&arguments.save, &arguments.against) {
+        (Some(path), _) => save(session, arguments, path),
+        (None, Some(path)) => judge(session, arguments, path),
+        (None, None) => bail!("give `--save FILE` or `--against FILE`"),
+    }
+}
+
+fn save(session: &Session, arguments: &arguments::Diff, path: &Path) -> Result<Status> {
+    // Saving one workload must not lose the others.
+    let is_update = arguments.name.is_some() && path.exists();
+    let mut baseline = if is_update { Baseline::read(path)? } else { Baseline::new() };
+    let setup = Setup::new(arguments.seed, arguments.runs, arguments.limits.get());
+    if arguments.runs < 10_000 {
+        console::warn("with fewer than 10,000 runs, a slowdown of rare inputs can pass");
+    }
+    let mut saved = Vec::new();
+    for workload in session.workloads(arguments.name.as_deref())? {
+        let entry = Measured::new(session, workload, setup)?.entry();
+        saved.push(Saved::new(&workload.name, &entry));
+        baseline.workloads.insert(workload.full_name.to_folder(), entry);
+    }
+    baseline.write(path)?;
+    saved.iter().try_for_each(|saved| session.print(saved))?;
+    console::status("Saved", path.display());
+    Ok(Status::Done)
+}
+
+fn judge(session: &Session, arguments: &arguments::Diff, path: &Path) -> Result<Status> {
+    let baseline = Baseline::read(path)?;
+    let built = session.workloads_if_any()?;
+    let mut saved: Vec<(FullName, &Entry)> =
+        baseline.workloads.iter().map(|(key, entry)| (FullName::from_folder(key), entry)).collect();
+    let all_saved: Vec<FullName> = saved.iter().map(|saved| saved.0.clone()).collect();
+    if let Some(name) = &arguments.name {
+        let Some(found) = names::find(name, &saved, |saved| &saved.0)? else {
+            bail!(
+                "{} has no workload `{name}`; it has {}",
+                path.display(),
+                names::listed(&saved, |saved| &saved.0)
+            );
+        };
+        saved = vec![found.clone()];
+    }
+    // A workload that has moved to another module is still the same one, if its name is its own.
+    let current = |name: &FullName| {
+        let moved = || {
+            names::find(&name.shortest_among(all_saved.iter()), built, |w| &w.full_name)
+                .ok()
+                .flatten()
+        };
+        built.iter().find(|workload| workload.full_name == *name).or_else(moved)
+    };
+    saved.retain(|(name, _)| {
+        current(name).is_some() || name.package().is_none_or(|package| !session.leaves_out(package))
+    });
+    if saved.is_empty() {
+        bail!("{} has no workload of the selected packages", path.display());
+    }
+    for workload in built.iter().filter(|_| arguments.name.is_none()) {
+        if !saved
+            .iter()
+            .filter_map(|(name, _)| current(name))
+            .any(|known| known.full_name == workload.full_name)
+        {
+            console::note(format!("`{}` is not in the baseline; `--save` adds it", workload.name));
+        }
+    }
+
+    Ok(session.each(&saved, |(name, before)| {
+        let judgement = match current(name) {
+            Some(workload) => Judgement::new(
+                before,
+                &Measured::new(session, workload, before.setup)?,
+                arguments.tolerance,
+            ),
+            None => Judgement::gone(name.shortest_among(all_saved.iter())),
+        };
+        match arguments.markdown {
+            true => console::print(show::Markdown(&judgement))?,
+            false => session.print(&judgement)?,
+        }
+        Ok(if judgement.regressed { Status::Finding } else { Status::Done })
+    }))
+}
+
+#[derive(Serialize)]
+struct Saved<'a> {
+    workload: &'a str,
+    runs: u64,
+    mean: f64,
+    tail: f64,
+}
+
+impl<'a> Saved<'a> {
+    fn new(workload: &'a str, entry: &Entry) -> Self {
+        let (mean, tail) =
+            entry.costs.get("steps").map_or((0.0, 0.0), |steps| (steps.mean, steps.tail));
+        Self { workload, runs: entry.setup.runs, mean, tail }
+    }
+}
+
+impl fmt::Display for Saved<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mean, tail) = (console::real(self.mean), console::real(self.tail));
+        write!(
+            f,
+            "{}: {}; {mean} steps on average, {tail} in the slowest 1%",
+            self.workload,
+            counted(self.runs, "run")
+        )
+    }
+}

@@ -1,0 +1,375 @@
+//! `hotspots`: where the steps go, and what the slowest runs do differently.
+
+use super::stored::Stored;
+use crate::console::{self, count, counted, percent, real};
+use crate::record::run_name;
+use crate::session::Session;
+use crate::source::{Line, Source};
+use crate::store::Store;
+use crate::timing::TimeReport;
+use crate::{Status, arguments};
+use anyhow::{Result, ensure};
+use p2vlmc_learner::{Cost, Observation, Profile, dependences};
+use p2vlmc_traces::Function;
+use serde::Serialize;
+use std::fmt;
+
+/// Text shows this many of each kind of thing. JSON has all the lines and functions.
+const SHOWN: usize = 10;
+const SHOWN_SOURCE_LINES: u32 = 200;
+
+pub fn hotspots(session: &Session, arguments: &arguments::Hotspots) -> Result<Status> {
+    let store = session.store()?;
+    Ok(session.each(session.stored(&store, arguments.name.as_deref())?, |name| {
+        let stored = Stored::open(&store, &name)?;
+        stored.warn_if_edited();
+        let source = Source::of(&stored.sample.summary);
+        session.print(&Hotspots::new(
+            &store,
+            &stored,
+            &source,
+            arguments.tail,
+            arguments.per.as_deref(),
+        )?)?;
+        Ok(Status::Done)
+    }))
+}
+
+#[derive(Serialize)]
+pub struct Hotspots<'a> {
+    workload: &'a str,
+    runs: u64,
+    /// The observed size that every figure is per unit of.
+    per: Option<&'a str>,
+    /// Runs with no such size above zero.
+    runs_left_out: u64,
+    pub mean_steps: f64,
+    /// Hottest first, or with a tail, by their extra steps.
+    pub lines: Vec<HotLine<'a>>,
+    pub functions: Vec<HotFunction<'a>>,
+    pub tail: Option<Tail>,
+    pub history: Vec<String>,
+    pub time: Option<TimeReport>,
+    #[serde(skip)]
+    source: &'a Source<'a>,
+    #[serde(skip)]
+    pub profile: Profile,
+}
+
+#[derive(Serialize)]
+pub struct HotLine<'a> {
+    #[serde(flatten)]
+    pub line: Line<'a>,
+    pub share: f64,
+    #[serde(flatten)]
+    pub in_tail: Option<InTail>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct InTail {
+    tail_visits: f64,
+    /// The mean in the tail, less the mean over all runs.
+    pub extra_steps: f64,
+}
+
+#[derive(Serialize)]
+pub struct HotFunction<'a> {
+    function: &'a str,
+    file: &'a str,
+    line: u32,
+    pub calls: f64,
+    pub own_steps: f64,
+    pub inclusive_steps: f64,
+    #[serde(skip)]
+    pub graph: &'a Function,
+}
+
+#[derive(Serialize)]
+pub struct Tail {
+    quantile: f64,
+    pub runs: u64,
+    pub mean_steps: f64,
+    pub slowest: Vec<SlowRun>,
+}
+
+#[derive(Serialize)]
+pub struct SlowRun {
+    run: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    pub steps: u64,
+    #[serde(skip)]
+    pub name: String,
+}
+
+impl<'a> Hotspots<'a> {
+    pub fn new(
+        store: &Store,
+        stored: &'a Stored,
+        source: &'a Source<'a>,
+        tail: Option<f64>,
+        per: Option<&'a str>,
+    ) -> Result<Self> {
+        let runs = stored.runs();
+        let unit = per.map(|name| stored.observation(name)).transpose()?;
+        // Each run's steps, and what one of them weighs: nothing if it has no size.
+        let costs = runs.map(|run| match unit.map(|name| run.observation(name)) {
+            None => (run.total(Cost::Steps), 1.0),
+            Some(Some(&Observation::Number(size))) if size > 0.0 => {
+                (run.total(Cost::Steps), 1.0 / size)
+            }
+            Some(_) => (run.total(Cost::Steps), 0.0),
+        })?;
+        let mut counted_runs: Vec<usize> =
+            (0..costs.len()).filter(|&run| costs[run].1 > 0.0).collect();
+        let included = counted_runs.len();
+        ensure!(
+            included > 0,
+            "`--per` needs a number above zero, and no run of `{}` observed one",
+            stored.name()
+        );
+
+        let slow_count = tail
+            .map_or(0, |quantile| ((1.0 - quantile) * included as f64).round().max(1.0) as usize);
+        let cost = |run: usize| costs[run].0 as f64 * costs[run].1;
+        let slower = |a: &usize, b: &usize| cost(*b).total_cmp(&cost(*a)).then(a.cmp(b));
+        counted_runs.select_nth_unstable_by(slow_count.saturating_sub(1), slower);
+        let slow = &mut counted_runs[..slow_count];
+        slow.sort_unstable_by(slower);
+        let weigh = |run: u64| {
+            let is_slow = slow.last().is_some_and(|last| slower(&(run as usize), last).is_le());
+            let weight = costs[run as usize].1;
+            [weight / included as f64, if is_slow { weight / slow_count as f64 } else { 0.0 }]
+        };
+        let [profile, in_tail] = Profile::weighted(&runs, weigh)?;
+
+        let slow_run = |&run: &usize| SlowRun {
+            run: run as u64,
+            file: stored.file_of(run as u64),
+            steps: costs[run].0,
+            name: run_name(stored.inputs(), run as u64),
+        };
+        let tail = tail.map(|quantile| Tail {
+            quantile,
+            runs: slow_count as u64,
+            mean_steps: in_tail.steps(),
+            slowest: slow.iter().take(SHOWN).map(slow_run).collect(),
+        });
+
+        Ok(Self {
+            workload: stored.name(),
+            runs: included as u64,
+            per,
+            runs_left_out: (costs.len() - included) as u64,
+            mean_steps: profile.steps(),
+            lines: hot_lines(source, &profile, tail.is_some().then_some(&in_tail)),
+            functions: hot_functions(source, &profile),
+            tail,
+            history: dependences(&runs, &profile)?
+                .iter()
+                .take(SHOWN)
+                .map(|found| source.explain(found))
+                .collect(),
+            time: TimeReport::new(store, stored, costs.iter().map(|cost| cost.0)),
+            source,
+            profile,
+        })
+    }
+
+    /// The lines of a function's source, each with its figures if it has any.
+    pub fn annotated(
+        &self,
+        function: &'a Function,
+    ) -> impl Iterator<Item = (u32, &'a str, Option<&HotLine<'a>>)> {
+        let lines: Vec<_> =
+            self.lines.iter().filter(|hot| hot.line.file == function.file).collect();
+        function.lines().map(move |number| {
+            let hot = lines.iter().copied().find(|hot| hot.line.line == number);
+            (number, self.source.text((&function.file, number)), hot)
+        })
+    }
+
+    /// The functions whose source is worth showing, without those that lie inside another of them.
+    pub fn outermost(&self, max_lines: u32) -> Vec<&HotFunction<'a>> {
+        let span = |hot: &HotFunction<'a>| hot.graph.lines();
+        let mut hottest: Vec<&HotFunction<'a>> = self.functions.iter().collect();
+        hottest.sort_by(|a, b| b.own_steps.total_cmp(&a.own_steps));
+        let (mut shown, mut lines): (Vec<&HotFunction<'a>>, u32) = (Vec::new(), 0);
+        for hot in hottest {
+            let holds = |outer: &&HotFunction<'a>| {
+                outer.file == hot.file && span(outer).contains(&hot.line)
+            };
+            let outer = self
+                .functions
+                .iter()
+                .filter(holds)
+                .max_by_key(|outer| span(outer).len())
+                .unwrap_or(hot);
+            if lines < max_lines && !shown.iter().any(holds) {
+                lines += span(outer).len() as u32;
+                shown.push(outer);
+            }
+        }
+        shown
+    }
+
+    fn write_tail(&self, f: &mut fmt::Formatter<'_>, tail: &Tail) -> fmt::Result {
+        let (extra, runs) = (tail.mean_steps - self.mean_steps, counted(tail.runs, "run"));
+        writeln!(
+            f,
+            "\nThe slowest {runs} took {}, or {} more than the mean:",
+            real(tail.mean_steps),
+            real(extra)
+        )?;
+        let mut rows = vec![
+            ["line", "", "extra steps", "of the extra", "visits", "in all runs"]
+                .map(str::to_owned)
+                .to_vec(),
+        ];
+        for (HotLine { line, .. }, slow) in
+            self.lines.iter().take(SHOWN).filter_map(|hot| Some((hot, hot.in_tail?)))
+        {
+            if slow.extra_steps > 1e-9 * self.mean_steps {
+                let figures = [
+                    real(slow.extra_steps),
+                    percent(slow.extra_steps / extra),
+                    real(slow.tail_visits),
+                    real(line.mean_visits),
+                ];
+                rows.push(
+                    [line.name(), format!("{:.48}", line.text)]
+                        .into_iter()
+                        .chain(figures)
+                        .collect(),
+                );
+            }
+        }
+        writeln!(f, "{}\n", console::table(&rows, 2))?;
+        tail.slowest
+            .iter()
+            .take(5)
+            .try_for_each(|run| writeln!(f, "  {}: {} steps", run.name, count(run.steps)))
+    }
+
+    fn write_source(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for hot in self.outermost(SHOWN_SOURCE_LINES) {
+            writeln!(
+                f,
+                "\n{} in {}\n{:>10} {:>7}",
+                hot.graph.short_name(),
+                hot.file,
+                "visits",
+                "steps"
+            )?;
+            for (number, text, hot) in self.annotated(hot.graph) {
+                let visits = hot.map_or(String::new(), |hot| real(hot.line.mean_visits));
+                let share = hot
+                    .filter(|hot| hot.share > 0.0)
+                    .map_or(String::new(), |hot| percent(hot.share));
+                let ways =
+                    hot.map(|hot| hot.line.branches_in_words()).filter(|ways| !ways.is_empty());
+                let ways = ways.map_or(String::new(), |ways| format!("   → {ways}"));
+                writeln!(f, "{visits:>10} {share:>7} {number:>5} │ {text}{ways}")?;
+            }
+        }
+        let mut rows =
+            vec![["function", "calls", "own steps", "with callees"].map(str::to_owned).to_vec()];
+        for hot in self.functions.iter().take(2 * SHOWN) {
+            let shares = [hot.own_steps, hot.inclusive_steps]
+                .map(|steps| format!("{} {:>7}", real(steps), percent(steps / self.mean_steps)));
+            let name = format!("{} ({}:{})", hot.graph.short_name(), hot.file, hot.line);
+            rows.push([name, real(hot.calls)].into_iter().chain(shares).collect());
+        }
+        writeln!(f, "\n{}", console::table(&rows, 1))
+    }
+
+    /// Imported traces have no source to annotate.
+    fn write_symbols(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = |hot: &HotLine<'_>| {
+            vec![
+                hot.line.name(),
+                hot.line.branches_in_words(),
+                real(hot.line.mean_visits),
+                percent(hot.share),
+            ]
+        };
+        let titles = ["symbol", "next", "visits", "steps"].map(str::to_owned).to_vec();
+        let rows: Vec<_> =
+            [titles].into_iter().chain(self.lines.iter().take(3 * SHOWN).map(row)).collect();
+        writeln!(f, "\n{}", console::table(&rows, 2))
+    }
+}
+
+fn hot_lines<'a>(
+    source: &Source<'a>,
+    profile: &Profile,
+    tail: Option<&Profile>,
+) -> Vec<HotLine<'a>> {
+    let (steps, slow_lines) = (profile.steps(), tail.map(|tail| source.lines(tail)));
+    let hot = |(position, line): (_, Line<'a>)| {
+        let in_tail = slow_lines.as_ref().map(|lines| {
+            let (tail_visits, steps) =
+                lines.get(&position).map_or((0.0, 0.0), |slow| (slow.mean_visits, slow.mean_steps));
+            InTail { tail_visits, extra_steps: steps - line.mean_steps }
+        });
+        HotLine { share: line.mean_steps / steps, in_tail, line }
+    };
+    let mut lines: Vec<HotLine<'a>> = source.lines(profile).into_iter().map(hot).collect();
+    let rank = |hot: &HotLine<'_>| hot.in_tail.map_or(hot.share, |tail| tail.extra_steps);
+    lines.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+    lines
+}
+
+fn hot_functions<'a>(source: &Source<'a>, profile: &Profile) -> Vec<HotFunction<'a>> {
+    let hot = |((function, symbols), &inclusive_steps): (
+        (Option<&'a Function>, std::ops::Range<u32>),
+        &f64,
+    )| {
+        let (graph, visits) =
+            (function?, &profile.visits[symbols.start as usize..symbols.end as usize]);
+        let (function, file, line) = (&graph.path, &graph.file, graph.blocks[0].line);
+        let own_steps = visits.iter().sum();
+        (inclusive_steps > 0.0).then_some(HotFunction {
+            function,
+            file,
+            line,
+            calls: visits[0],
+            own_steps,
+            inclusive_steps,
+            graph,
+        })
+    };
+    let mut functions: Vec<_> =
+        source.graphs().into_iter().zip(&profile.inclusive).filter_map(hot).collect();
+    functions.sort_by(|a, b| b.inclusive_steps.total_cmp(&a.inclusive_steps));
+    functions
+}
+
+impl fmt::Display for Hotspots<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = self.per.map_or("run".to_owned(), |name| format!("unit of `{name}`"));
+        writeln!(
+            f,
+            "{}: {} steps per {unit}, over {}",
+            self.workload,
+            real(self.mean_steps),
+            counted(self.runs, "run")
+        )?;
+        if self.runs_left_out > 0 {
+            writeln!(
+                f,
+                "  without {} where that size is missing or not above zero",
+                counted(self.runs_left_out, "run")
+            )?;
+        }
+        match &self.tail {
+            Some(tail) => self.write_tail(f, tail)?,
+            None if self.functions.is_empty() => self.write_symbols(f)?,
+            None => self.write_source(f)?,
+        }
+        if !self.history.is_empty() {
+            writeln!(f, "\nWhere history matters:\n  {}", self.history.join("\n  "))?;
+        }
+        self.time.iter().try_for_each(|time| writeln!(f, "\n{time}"))
+    }
+}

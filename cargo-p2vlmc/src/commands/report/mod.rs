@@ -1,0 +1,207 @@
+//! `report`: one HTML page with no scripts and no outside files.
+//!
+//! The templates escape all that they are given, so users' source and names stay text.
+
+mod chart;
+mod contexts;
+mod graph;
+
+use super::dist::Answer;
+use super::fit::Description;
+use super::hotspots::{HotFunction, Hotspots};
+use super::sample::Failure;
+use super::stored::Stored;
+use crate::console::{self, count, counted, percent, real};
+use crate::session::Session;
+use crate::source::Source;
+use crate::store::{FRESH, Store, write_output};
+use crate::{Status, arguments};
+use anyhow::{Context, Result};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use p2vlmc_learner::{Distances, Histogram, Model, judge};
+use std::collections::BTreeMap;
+
+/// What one page may hold of each kind, shared among its workloads. These keep it under 5 MB.
+const SOURCE_LINES: usize = 5000;
+const GRAPH_BLOCKS: usize = 1500;
+const CONTEXTS: usize = 1500;
+const CHARTS: usize = 60;
+
+pub fn report(session: &Session, arguments: &arguments::Report) -> Result<Status> {
+    let store = session.store()?;
+    let names = session.stored(&store, arguments.name.as_deref())?;
+    let mut sections = Vec::new();
+    for name in &names {
+        let stored = Stored::open(&store, name)?;
+        stored.warn_if_edited();
+        let _progress = console::progress("Reporting", stored.name(), None);
+        sections.push((stored.name().to_owned(), workload(&store, &stored, names.len())?));
+    }
+    let path = arguments.output.clone().unwrap_or_else(|| store.directory.join("report.html"));
+    write_output(Some(&path), |output| Ok(output.write_all(page(&sections).0.as_bytes())?))?;
+    console::status("Wrote", path.display());
+    if arguments.open {
+        opener::open_browser(std::path::absolute(&path)?).context("cannot open a browser")?;
+    }
+    Ok(Status::Done)
+}
+
+fn page(sections: &[(String, Markup)]) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "p2vlmc report" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                @if sections.len() > 1 {
+                    nav { @for (index, (name, _)) in sections.iter().enumerate() { a href={ "#w" (index) } { (name) } } }
+                }
+                @for (index, (name, section)) in sections.iter().enumerate() {
+                    section id={ "w" (index) } { h1 { (name) } (section) }
+                }
+            }
+        }
+    }
+}
+
+fn workload(store: &Store, stored: &Stored, sharing: usize) -> Result<Markup> {
+    let (fitted, summary) = (stored.fitted(store)?, &stored.sample.summary);
+    let models = &fitted.models[..fitted.models.len().min(CHARTS.div_ceil(sharing))];
+    let costs: Vec<_> = models.iter().map(|model| model.cost).collect();
+    let histograms = stored.runs().histograms(&costs)?;
+    let fresh: BTreeMap<String, Histogram> =
+        store.read_beside(&stored.full_name, &stored.sample, FRESH).unwrap_or_default();
+    let source = Source::of(summary);
+    let hotspots = Hotspots::new(store, stored, &source, Some(0.99), None)?;
+    let failures = Failure::all(&summary.tally, stored.inputs());
+    Ok(html! {
+        p.lead { (counted(summary.tally.runs, "run")) ", " (counted(summary.tally.steps, "step")) }
+        @for (model, histogram) in models.iter().zip(&histograms) {
+            (distribution(stored, model, histogram, fresh.get(model.cost.name(stored.program())))?)
+        }
+        @if models.len() < fitted.models.len() { p.note { "Other costs are left out; `dist --cost` shows them." } }
+        h2 { "Failing runs" }
+        @if failures.is_empty() { p { "Every run returned." } }
+        @for failure in &failures { pre { (failure) } }
+        (slowest(&hotspots))
+        @if !hotspots.functions.is_empty() { h2 { "Source" } }
+        (listings(&hotspots, SOURCE_LINES / sharing))
+        @if !hotspots.history.is_empty() {
+            h2 { "Where history matters" }
+            ul { @for sentence in &hotspots.history { li { (sentence) } } }
+        }
+        @if let Some(time) = &hotspots.time { h2 { "Time" } p.lines { (time) } }
+        h2 { "Control-flow graph" }
+        (graph::graphs(&source, &hotspots.profile, GRAPH_BLOCKS / sharing))
+        h2 { "Context tree" }
+        (contexts::tree(&models[0], stored.program(), CONTEXTS / sharing))
+    })
+}
+
+fn distribution(
+    stored: &Stored,
+    model: &Model,
+    training: &Histogram,
+    fresh: Option<&Histogram>,
+) -> Result<Markup> {
+    let (cost, answer) =
+        (model.cost.name(stored.program()), Answer::new(stored, model, training, None)?);
+    let (truth, runs) =
+        (fresh.unwrap_or(training).distribution(), fresh.unwrap_or(training).runs());
+    let Distances { ks, tv, .. } = truth.distances_to(&answer.pmf);
+    let verdict = fresh.map(|_| judge(model, (&answer.pmf, training.runs()), (&truth, runs)));
+    Ok(html! {
+        h2 { "Distribution of " (cost) }
+        p {
+            span.key.truth {} (count(runs)) @if fresh.is_some() { " fresh runs" } @else { " training runs" }
+            span.key.model {} "the model"
+            span.gap { "KS " (real(ks)) ", TV " (real(tv)) ". " }
+            @match verdict {
+                Some(verdict) if verdict.is_consistent() => b.good { "Consistent with sampling noise." },
+                Some(_) => b.bad { "Not consistent with sampling noise." },
+                None => "The model has seen these runs; `compare` judges it on others.",
+            }
+        }
+        div.row {
+            (chart::masses(cost, &truth, &answer.pmf))
+            (chart::tails(cost, &truth, &answer.pmf, runs))
+            table.figures {
+                tr { th {} th { "model" } th { "95% interval" } th {} }
+                @for figure in &answer.figures { tr { @for cell in figure.cells() { td { (cell) } } } }
+            }
+        }
+        details { summary { "How the model was chosen" } pre { (Description::new(model, stored.program())) } }
+    })
+}
+
+fn slowest(hotspots: &Hotspots<'_>) -> Markup {
+    let lines = hotspots.lines.iter().filter_map(|hot| Some((&hot.line, hot.in_tail?.extra_steps)));
+    html! {
+        @if let Some(tail) = hotspots.tail.as_ref().filter(|tail| tail.mean_steps > hotspots.mean_steps * (1.0 + 1e-9)) {
+            h2 { "What the slowest 1% do" }
+            p { "They take " (real(tail.mean_steps)) " steps, against a mean of " (real(hotspots.mean_steps)) "." }
+            div.row {
+                table {
+                    tr { th.left { "line" } th {} th { "extra steps" } }
+                    @for (line, extra) in lines.take(5).filter(|line| line.1 > 0.0) {
+                        tr { td.left { (short(&line.name())) } td.code { (short(line.text)) } td { (real(extra)) } }
+                    }
+                }
+                table {
+                    tr { th.left { "slowest" } th { "steps" } }
+                    @for run in tail.slowest.iter().take(5) { tr { td.left { (run.name) } td { (count(run.steps)) } } }
+                }
+            }
+        }
+    }
+}
+
+fn listings(hotspots: &Hotspots<'_>, max_lines: usize) -> Markup {
+    let hottest = hotspots.lines.iter().map(|hot| hot.share).fold(0.0, f64::max);
+    let shown = hotspots.outermost(max_lines as u32);
+    let listing = |function: &HotFunction<'_>| {
+        html! {
+            table.source {
+                tr { th { "visits" } th { "steps" } th {} th {} th.left { "branches" } }
+                @for (number, text, hot) in hotspots.annotated(function.graph).take(max_lines) {
+                    @let heat = hot.filter(|hot| hot.share > 0.0).map(|hot| format!("--heat:{:.2}", hot.share / hottest));
+                    tr style=[heat] {
+                        td { @if let Some(hot) = hot { (real(hot.line.mean_visits)) } }
+                        td { @if let Some(hot) = hot.filter(|hot| hot.share > 0.0) { (percent(hot.share)) } }
+                        td.note { (number) }
+                        td.code { (short(text)) }
+                        td.left.note { @if let Some(hot) = hot { (short(&hot.line.branches_in_words())) } }
+                    }
+                }
+            }
+        }
+    };
+    html! {
+        @for (rank, function) in shown.iter().enumerate() {
+            details open[rank < 4] {
+                summary {
+                    code { (short(function.graph.short_name())) } " in " (short(&function.graph.file)) ": "
+                    (percent(function.own_steps / hotspots.mean_steps)) " of the steps, "
+                    (percent(function.inclusive_steps / hotspots.mean_steps)) " with its callees"
+                }
+                (listing(function))
+            }
+        }
+        @if shown.iter().map(|function| function.graph.lines().len()).sum::<usize>() >= max_lines {
+            p.note { "Only the hottest code is shown; `hotspots --json` has every line." }
+        }
+    }
+}
+
+/// Generated code and imported symbols can be of any length.
+fn short(text: &str) -> String {
+    match text.char_indices().nth(140) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,78 @@
+//! What the benchmarks share: timing whole processes, and printing Markdown tables.
+
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+/// What a process, with its children, used.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub wall: f64,
+    pub cpu: f64,
+    /// Of the largest process.
+    pub megabytes: f64,
+}
+
+impl Usage {
+    /// Of one process after another.
+    pub fn then(self, next: Self) -> Self {
+        Self {
+            wall: self.wall + next.wall,
+            cpu: self.cpu + next.cpu,
+            megabytes: self.megabytes.max(next.megabytes),
+        }
+    }
+}
+
+/// The fastest of some tries, since noise only ever adds.
+pub fn best_of(tries: usize, mut measure: impl FnMut() -> Usage) -> Usage {
+    (0..tries).map(|_| measure()).min_by(|a, b| a.wall.total_cmp(&b.wall)).unwrap()
+}
+
+/// Runs a command, which must not end in an error.
+pub fn usage(command: &mut Command) -> Usage {
+    // A child that shares our memory until it starts would inherit our peak, so `time` starts it.
+    let mut timed = Command::new("time");
+    timed.args(["--quiet", "--format=%M"]).arg(command.get_program()).args(command.get_args());
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    timed.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
+    let (since, cpu_before) = (Instant::now(), children_cpu());
+    let output = timed.stdout(Stdio::null()).output().expect("GNU time is installed");
+    let (wall, stderr) = (since.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
+    assert!(matches!(output.status.code(), Some(0 | 3)), "{command:?}: {stderr}");
+    let kilobytes: f64 = stderr.lines().last().unwrap().parse().unwrap();
+    Usage { wall, cpu: children_cpu() - cpu_before, megabytes: kilobytes / 1024.0 }
+}
+
+fn children_cpu() -> f64 {
+    // SAFETY: zeros are a valid `rusage`, and the call only fills it in.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+        .sum()
+}
+
+/// Starts a table whose columns are given between bars.
+pub fn table(title: &str, columns: &str) {
+    println!("\n### {title}\n\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}
+
+/// The words after `--` on cargo's command line.
+pub fn arguments() -> Vec<String> {
+    std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect()
+}
+
+/// Runs the parts that the arguments name, or all of them.
+pub fn run_parts(parts: &[(&str, fn())]) {
+    let wanted = arguments();
+    parts
+        .iter()
+        .filter(|part| wanted.is_empty() || wanted.iter().any(|name| name == part.0))
+        .for_each(|part| part.1());
+}
