@@ -87,6 +87,7 @@ pub fn percent(share: f64) -> String {
         ..1e-5 => format!("{share:.1e}"),
         ..1e-3 => format!("{:.3}%", 100.0 * share),
         ..0.01 => format!("{:.2}%", 100.0 * share),
+        0.9995..0.999_999_999 => ">99.9%".to_owned(),
         _ => format!("{:.1}%", 100.0 * share),
     }
 }

@@ -59,7 +59,8 @@ pub fn dependences(runs: &Runs<'_>, profile: &Profile) -> Result<Vec<Dependence>
 
     let strongest = |later: usize| {
         let candidates = (0..branches.len()).filter_map(|earlier| {
-            let (explained, rules) = pairs.judge(later, earlier)?;
+            let (explained, mut rules) = pairs.judge(later, earlier)?;
+            rules.sort_by_key(|rule| rule.0);
             Some(Dependence {
                 branch: branches[later].0,
                 earlier: branches[earlier].0,

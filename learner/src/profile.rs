@@ -64,11 +64,15 @@ impl Profile {
 
     /// The mean over the runs.
     pub fn of(runs: &Runs<'_>) -> Result<Self, Error> {
-        let [mut profile] = Self::weighted(runs, |_| [1.0])?;
-        let count = runs.count() as f64;
-        let Self { visits, edges, inclusive } = &mut profile;
-        visits.iter_mut().chain(edges.values_mut()).chain(inclusive).for_each(|sum| *sum /= count);
-        Ok(profile)
+        let [profile] = Self::weighted(runs, |_| [1.0])?;
+        Ok(profile.per(runs.count()))
+    }
+
+    /// Every count divided by a number of runs.
+    pub fn per(mut self, runs: u64) -> Self {
+        let sums = self.visits.iter_mut().chain(self.edges.values_mut()).chain(&mut self.inclusive);
+        sums.for_each(|sum| *sum /= runs.max(1) as f64);
+        self
     }
 
     fn empty(runs: &Runs<'_>) -> Self {

@@ -15,7 +15,7 @@ def main(path: str, formulas: list[str]) -> None:
         model = stormpy.build_model(program)
     # The default solver stops at a precision of 1e-6, which is what the test has to show.
     environment = stormpy.Environment()
-    environment.solver_environment.set_linear_equation_solver_type(stormpy.EquationSolverType.eigen)
+    environment.solver().set_linear_equation_solver_type(stormpy.developer.EquationSolverType.eigen)
     for checked in properties:
         result = stormpy.model_checking(model, checked, environment=environment)
         print(result.at(model.initial_states[0]))

@@ -139,9 +139,10 @@ impl<'a> Hotspots<'a> {
         let weigh = |run: u64| {
             let is_slow = slow.last().is_some_and(|last| slower(&(run as usize), last).is_le());
             let weight = costs[run as usize].1;
-            [weight / included as f64, if is_slow { weight / slow_count as f64 } else { 0.0 }]
+            [weight, if is_slow { weight } else { 0.0 }]
         };
         let [profile, in_tail] = Profile::weighted(&runs, weigh)?;
+        let (profile, in_tail) = (profile.per(included as u64), in_tail.per(slow_count as u64));
 
         let slow_run = |&run: &usize| SlowRun {
             run: run as u64,

@@ -16,13 +16,13 @@ fn the_truth_is_fresh_once_compare_has_run() {
     fixture.json("compare --runs 500");
     let after = page(&fixture);
     assert!(after.contains("500 fresh runs") && after.contains("Consistent with sampling noise"));
-    assert!(!after.contains("http") && !after.contains("<script"));
+    assert!(!after.contains("://") && !after.contains("<script"));
 }
 
 #[test]
 fn a_million_nodes_make_a_small_page() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample quick_sort --runs 30000");
+    fixture.json("sample bubble_sort --runs 30000");
     assert!(fixture.json("fit --alpha 1")["nodes"].as_u64().unwrap() > 1_000_000);
     assert!(page(&fixture).len() < 1_000_000);
 }

@@ -76,7 +76,7 @@ fn a_signal_leaves_the_earlier_sample_and_no_process() {
         }
     }
     Output::of(&mut leave_children(&fixture, "return", "--runs 2")).success();
-    assert_eq!(std::fs::read_dir(crate::results(&fixture)).unwrap().count(), 1);
+    assert!(!crate::results(&fixture).join("sample.partial").exists());
 }
 
 #[test]

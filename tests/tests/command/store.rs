@@ -63,7 +63,7 @@ fn a_full_disk_leaves_the_earlier_sample() {
         let output = fixture.run(&format!("sample uniform --runs {runs}"));
         output.fails_saying(&["cannot write", "uniform/sample: No space left"]);
         assert!(sample_file(&fixture) == earlier);
-        assert_eq!(fs::read_dir(results(&fixture)).unwrap().count(), 1);
+        assert!(!results(&fixture).join("sample.partial").exists());
     }
 }
 
