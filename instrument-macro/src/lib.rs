@@ -5,6 +5,8 @@
 
 mod arguments;
 mod dormant;
+mod subject;
+mod tokens;
 #[cfg(feature = "trace")]
 mod trace;
 
@@ -34,6 +36,13 @@ pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> TokenStream
 #[proc_macro_attribute]
 pub fn workload(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(trace::workload, arguments, item)
+}
+
+/// What a marked item puts on each item inside it.
+#[cfg(feature = "trace")]
+#[proc_macro_attribute]
+pub fn __p2vlmc_member(runtime: TokenStream, item: TokenStream) -> TokenStream {
+    expand(trace::member, runtime, item)
 }
 
 type Tokens = proc_macro2::TokenStream;

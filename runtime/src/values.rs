@@ -70,10 +70,17 @@ observables! {
 extern crate alloc;
 #[cfg(feature = "alloc")]
 observables! {
-    alloc::string::String, alloc::borrow::Cow<'_, str>: |label| Observed::Label(label);
+    alloc::string::String, alloc::boxed::Box<str>, alloc::borrow::Cow<'_, str>: |label| Observed::Label(label);
 }
 
 impl<T: Observable + ?Sized> Observable for &T {
+    #[inline]
+    fn show(&self, to: impl FnOnce(Observed<'_>)) {
+        T::show(self, to);
+    }
+}
+
+impl<T: Observable + ?Sized> Observable for &mut T {
     #[inline]
     fn show(&self, to: impl FnOnce(Observed<'_>)) {
         T::show(self, to);

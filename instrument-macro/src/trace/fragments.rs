@@ -1,35 +1,41 @@
 //! Keeps the meaning of `macro_rules!` fragments through a parse and a print.
 //!
 //! A fragment arrives as an invisible group. rustc ignores such groups in what a macro returns,
-//! and syn understands them only around expressions and types.
+//! and syn understands them only around expressions and types. They survive only inside a group
+//! that is never taken apart.
 
+use super::syntax;
+use crate::tokens::{generated_at, is_punct};
 use proc_macro2::{Delimiter, Group, Punct, Spacing, TokenStream, TokenTree};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Lifetime, Pat, Stmt, Type};
+use syn::{Expr, Ident, Lifetime, Pat, Stmt, Type};
 
-/// Spells out the labels, statements and patterns among the fragments.
+/// Starts the arguments of a macro call that have been put in a group, where syn leaves them whole.
+const SEAL: &str = "__p2vlmc_sealed";
+
+/// Spells out the labels, blocks, paths, patterns and statements among the fragments, and seals those that go on
+/// to another macro.
 pub fn make_parsable(tokens: TokenStream) -> TokenStream {
     spell_out(tokens.clone(), false).unwrap_or(tokens)
 }
 
 /// Returns `None` if nothing changes, since rebuilding a group blurs the spans of its delimiters.
-fn spell_out(tokens: TokenStream, in_braces: bool) -> Option<TokenStream> {
+fn spell_out(tokens: TokenStream, among_statements: bool) -> Option<TokenStream> {
     let tokens: Vec<TokenTree> = tokens.into_iter().collect();
     let mut output: Vec<TokenTree> = Vec::new();
     let mut changed = false;
     for (index, token) in tokens.iter().enumerate() {
         let replacement = match token {
-            TokenTree::Group(_) if is_opaque(&tokens[..index]) => None,
-            TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
-                let at_start = in_braces && output.last().is_none_or(may_end_statement);
-                spell_out_fragment(group, at_start, tokens.get(index + 1))
+            TokenTree::Group(group) if is_fragment(token) => {
+                let at_start = among_statements && output.last().is_none_or(may_end_statement);
+                spell_out_fragment(group, at_start, output.last(), tokens.get(index + 1))
             }
-            TokenTree::Group(group) => {
-                spell_out(group.stream(), group.delimiter() == Delimiter::Brace)
-                    .map(|stream| regroup(group, group.delimiter(), stream))
-            }
+            TokenTree::Group(_) if opens_attribute(&tokens[..index]) => None,
+            TokenTree::Group(group) if opens_macro(&tokens[..index]) => seal(group),
+            TokenTree::Group(group) => spell_out(group.stream(), holds_statements(group))
+                .map(|stream| regroup(group, group.delimiter(), stream)),
             _ => None,
         };
         changed |= replacement.is_some();
@@ -41,6 +47,7 @@ fn spell_out(tokens: TokenStream, in_braces: bool) -> Option<TokenStream> {
 fn spell_out_fragment(
     group: &Group,
     at_statement_start: bool,
+    previous: Option<&TokenTree>,
     next: Option<&TokenTree>,
 ) -> Option<TokenStream> {
     let inner = spell_out(group.stream(), at_statement_start);
@@ -48,12 +55,25 @@ fn spell_out_fragment(
     if syn::parse2::<Lifetime>(content.clone()).is_ok() {
         return Some(content);
     }
-    match Pat::parse_multi.parse2(content.clone()) {
-        Ok(Pat::Or(_)) => return Some(regroup(group, Delimiter::Parenthesis, content)),
-        Ok(Pat::Range(range)) if range.start.is_some() => {
-            return Some(regroup(group, Delimiter::Parenthesis, content));
+    if let [TokenTree::Group(block)] = &Vec::from_iter(content.clone())[..]
+        && block.delimiter() == Delimiter::Brace
+    {
+        return with_second_statement(block).or(Some(content));
+    }
+    if let Some(path) = with_turbofish(content.clone()) {
+        return Some(regroup(group, Delimiter::None, path));
+    }
+    let needs_parentheses = match Pat::parse_multi.parse2(content.clone()) {
+        Ok(Pat::Or(_)) => true,
+        Ok(Pat::Range(range)) => range.start.is_some(),
+        // `&mut x` is not `&(mut x)`.
+        Ok(Pat::Ident(binding)) => {
+            binding.mutability.is_some() && previous.is_some_and(|token| is_punct(token, '&'))
         }
-        _ => {}
+        _ => false,
+    };
+    if needs_parentheses {
+        return Some(regroup(group, Delimiter::Parenthesis, content));
     }
     if at_statement_start {
         let semicolon = Punct::new(';', Spacing::Alone);
@@ -73,51 +93,108 @@ fn spell_out_fragment(
     inner.map(|stream| regroup(group, Delimiter::None, stream))
 }
 
-/// Whether a group that follows these tokens belongs to an attribute or a macro.
-fn is_opaque(before: &[TokenTree]) -> bool {
+/// A path fragment such as `Vec<u8>::new` may be used as a value or a pattern.
+fn with_turbofish(tokens: TokenStream) -> Option<TokenStream> {
+    let mut path: syn::Path = syn::parse2(tokens).ok()?;
+    let mut changed = false;
+    for segment in &mut path.segments {
+        if let syn::PathArguments::AngleBracketed(arguments) = &mut segment.arguments {
+            let colons = syn::Token![::](arguments.lt_token.span);
+            changed |= arguments.colon2_token.replace(colons).is_none();
+        }
+    }
+    changed.then(|| quote!(#path))
+}
+
+/// Once it is no fragment, a block of one expression would be reported for its needless braces.
+fn with_second_statement(block: &Group) -> Option<TokenStream> {
+    let value: Expr = syn::parse2(block.stream()).ok()?;
+    // As a generic argument, `{ N }` can be nothing else.
+    let is_constant = matches!(&value, Expr::Path(path) if !syntax::is_variable(&path.path));
+    let (span, value) = (generated_at(block.span()), block.stream());
+    (!is_constant)
+        .then(|| regroup(block, Delimiter::Brace, quote_spanned!(span=> let () = (); #value)))
+}
+
+/// Braces may also hold the arms of a `match`.
+fn holds_statements(group: &Group) -> bool {
+    let tokens = Vec::from_iter(group.stream());
+    group.delimiter() == Delimiter::Brace
+        && !tokens.windows(2).any(|pair| is_punct(&pair[0], '=') && is_punct(&pair[1], '>'))
+}
+
+fn seal(arguments: &Group) -> Option<TokenStream> {
+    let seal = Ident::new(SEAL, arguments.span());
+    let has_fragment = arguments.stream().into_iter().any(|token| is_fragment(&token));
+    has_fragment.then(|| regroup(arguments, arguments.delimiter(), quote!(#seal #arguments)))
+}
+
+fn opens_attribute(before: &[TokenTree]) -> bool {
     match before {
-        [.., hash] if is_punct(hash, '#') => true,
-        [.., hash, bang] if is_punct(hash, '#') && is_punct(bang, '!') => true,
+        [.., hash, bang] if is_punct(bang, '!') => is_punct(hash, '#'),
+        [.., hash] => is_punct(hash, '#'),
+        [] => false,
+    }
+}
+
+fn opens_macro(before: &[TokenTree]) -> bool {
+    match before {
         [.., TokenTree::Ident(rules), bang, _] if rules == "macro_rules" => is_punct(bang, '!'),
+        // As in `break 'label !(...)`.
+        [.., quote, _, _] if is_punct(quote, '\'') => false,
         // Keywords, as in `if !(...)`, do not parse as identifiers.
-        [.., name, bang] if is_punct(bang, '!') => {
-            syn::parse2::<syn::Ident>(name.clone().into()).is_ok()
+        [.., TokenTree::Ident(name), bang] if is_punct(bang, '!') => {
+            name == "try" || syn::parse2::<Ident>(quote!(#name)).is_ok()
         }
         _ => false,
     }
 }
 
+fn is_fragment(token: &TokenTree) -> bool {
+    matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::None)
+}
+
 fn may_end_statement(token: &TokenTree) -> bool {
-    is_punct(token, ';')
-        || matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
+    match token {
+        TokenTree::Group(group) if is_fragment(token) => {
+            group.stream().into_iter().last().is_some_and(|last| may_end_statement(&last))
+        }
+        TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
+        token => is_punct(token, ';'),
+    }
 }
 
 fn starts_statement(token: &TokenTree) -> bool {
     match token {
-        TokenTree::Group(group) => group.delimiter() == Delimiter::None,
-        TokenTree::Ident(word) => word != "as" && word != "if",
+        TokenTree::Group(_) => is_fragment(token),
+        TokenTree::Ident(word) => word != "as",
         TokenTree::Literal(_) => true,
-        TokenTree::Punct(_) => false,
+        TokenTree::Punct(punct) => matches!(punct.as_char(), '#' | '\''),
     }
-}
-
-fn is_punct(token: &TokenTree, character: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
 }
 
 fn regroup(old: &Group, delimiter: Delimiter, stream: TokenStream) -> TokenStream {
     let mut group = Group::new(delimiter, stream);
     group.set_span(match delimiter == old.delimiter() {
         true => old.span(),
-        false => super::generated_at(old.span()),
+        false => generated_at(old.span()),
     });
     TokenTree::Group(group).into()
 }
 
-/// Removes the invisible groups from a tree. syn then prints the parentheses that it needs.
-pub struct Ungroup;
+/// Removes the invisible groups and the seals from a tree. syn then prints the parentheses that it needs.
+pub struct Restore;
 
-impl VisitMut for Ungroup {
+impl VisitMut for Restore {
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let tokens: Vec<TokenTree> = call.tokens.clone().into_iter().collect();
+        if let [TokenTree::Ident(seal), TokenTree::Group(arguments)] = &tokens[..]
+            && seal == SEAL
+        {
+            call.tokens = arguments.stream();
+        }
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         while let Expr::Group(group) = expr {
             let attributes = &group.attrs;

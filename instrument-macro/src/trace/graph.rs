@@ -111,15 +111,15 @@ impl Graph {
         quote! {
             static #ids: [#runtime::Id; #count] = [0; #count];
             struct __P2vlmcHere;
-            #runtime::submit! {
-                #runtime::Function {
+            #runtime::register! {
+                #runtime::Entry::Function(&#runtime::Function {
                     marker: #runtime::type_name::<__P2vlmcHere>,
                     file: #file,
                     last_line: #last_line,
                     hash: #hash,
                     ids: &#ids,
                     blocks: &[#(#blocks),*],
-                }
+                })
             }
         }
     }

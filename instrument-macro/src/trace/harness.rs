@@ -1,33 +1,31 @@
 //! The `#[test]` function through which `cargo p2vlmc` reaches a workload.
 
-use super::generated_at;
-use crate::arguments::{self, Input};
+use crate::arguments::Input;
+use crate::subject::{self, Parameter};
+use crate::tokens::generated_at;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, LitStr, Result, Signature};
+use syn::{Ident, LitStr, Signature};
 
 /// For `#[trace_locations(a = ..., b = ...)]`.
 pub fn for_inputs(
     runtime: &TokenStream,
-    signature: &Signature,
+    name: &Ident,
     inputs: &[Input],
+    parameters: &[Parameter<'_>],
     hash: u64,
-) -> Result<TokenStream> {
-    let parameters = arguments::parameters(signature, inputs)?;
+) -> TokenStream {
     let (run, function) = (local("run"), local("function"));
-    let draws = inputs.iter().map(|Input { name, source }| {
-        let ty = (parameters.iter())
-            .find(|(known, _)| *known == name && arguments::has_plain_types(signature))
-            .map_or(quote!(_), |(_, ty)| quote!(#ty));
+    let draws = inputs.iter().map(|input @ Input { name, source }| {
+        let ty = subject::type_of(input, parameters).map_or(quote!(_), |ty| quote!(#ty));
         let label = name.to_string();
         quote_spanned! {generated_at(source.span())=>
-            let #name: #ty = #runtime::Input::draw(#source, #run.rng());
+            let #name = #runtime::Input::<#ty, _>::draw(#source, #run.rng());
             #run.show_input(#label, (&#runtime::Shown(&#name)).as_debug());
         }
     });
-    let name = &signature.ident;
-    let names = parameters.iter().map(|(name, _)| name);
+    let names = parameters.iter().map(|parameter| parameter.name);
     // An argument may have the function's own name.
     let prepare = quote! {
         use #runtime::{IsDebug as _, IsNotDebug as _};
@@ -35,7 +33,7 @@ pub fn for_inputs(
         #(#draws)*
     };
     let call = quote!(#function(#(#names),*));
-    Ok(entry_point(runtime, name, None, hash, prepare, call))
+    entry_point(runtime, name, None, hash, prepare, call)
 }
 
 /// For `#[workload]`.
@@ -50,7 +48,9 @@ pub fn for_function(
     let (prepare, call) = match (&files, signature.inputs.len()) {
         (Some(_), _) => (quote_spanned!(span=> let #input = #run.file();), quote!(#name(#input))),
         (None, 0) => (quote!(), quote!(#name())),
-        (None, _) => (quote!(), quote_spanned!(span=> #name(&mut #run.rng().clone()))),
+        (None, _) => {
+            (quote!(), quote_spanned!(span=> #name(&mut #runtime::Clone::clone(#run.rng()))))
+        }
     };
     entry_point(runtime, name, files, hash, prepare, call)
 }
@@ -89,6 +89,7 @@ fn entry_point(
     }
 }
 
+/// Hygiene hides the user's variables from it, but not their constants and statics.
 fn local(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+    format_ident!("__p2vlmc_{name}", span = Span::mixed_site())
 }

@@ -1,70 +1,84 @@
 //! The expansions with recording on.
 
 mod body;
+mod edition2015;
+mod flow;
 mod fragments;
 mod graph;
 mod harness;
-mod items;
+mod members;
+mod syntax;
 
-use crate::arguments::{self, TraceArguments, WorkloadArguments};
+use crate::arguments::{TraceArguments, WorkloadArguments};
 use crate::dormant;
+use crate::subject::{self, Subject};
+use crate::tokens::has_word;
 use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Error, Item, Path, Result};
+use syn::{Item, Path, Result};
 
 pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let written = arguments.clone();
-    let mut arguments: TraceArguments = syn::parse2(arguments)?;
-    if arguments.skip {
-        return Ok(item);
+    let inputs_hash = hash(arguments.clone());
+    let TraceArguments { skip, runtime, mut inputs } = syn::parse2(arguments)?;
+    if skip {
+        return Subject::of(item.clone()).map(|_| members::unmark(item));
     }
-    let runtime = runtime_path(arguments.runtime.take());
-    let mut tokens = rewrite(item.clone(), &runtime)?;
-    if !arguments.inputs.is_empty() {
-        for input in &mut arguments.inputs {
-            fragments::Ungroup.visit_expr_mut(&mut input.source);
-        }
-        let signature = arguments::workload_signature(item)?;
-        tokens.extend([
-            dormant::mention_inputs(&signature, &arguments.inputs)?,
-            harness::for_inputs(&runtime, &signature, &arguments.inputs, hash(written))?,
-        ]);
+    let runtime = runtime_path(runtime);
+    let traced = member(runtime.clone(), item.clone())?;
+    if inputs.is_empty() {
+        return Ok(traced);
     }
+    for input in &mut inputs {
+        fragments::Restore.visit_expr_mut(&mut input.source);
+    }
+    let signature = subject::workload_signature(item)?;
+    let parameters = subject::parameters(&signature, &inputs)?;
+    let mut tokens = dormant::keep_alive(traced, &signature);
+    tokens.extend([
+        dormant::mention_inputs(&inputs, &parameters),
+        harness::for_inputs(&runtime, &signature.ident, &inputs, &parameters, inputs_hash),
+    ]);
     Ok(tokens)
 }
 
-pub fn workload(arguments: TokenStream, mut item: TokenStream) -> Result<TokenStream> {
-    let signature = arguments::workload_signature(item.clone())?;
-    let mut arguments = WorkloadArguments::parse(arguments)?;
+pub fn workload(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    let signature = subject::workload_signature(item.clone())?;
+    let arguments = WorkloadArguments::parse(arguments)?;
     arguments.check(&signature)?;
-    let runtime = runtime_path(arguments.runtime.take());
+    let runtime = runtime_path(arguments.runtime);
     let body_hash = hash(item.clone().into_iter().last().into_token_stream());
-    item.extend([
-        dormant::mention_function(&signature),
-        harness::for_function(&runtime, &signature, arguments.files, body_hash),
-    ]);
-    Ok(item)
+    let mut tokens = dormant::keep_alive(members::unmark(item), &signature);
+    tokens.extend([harness::for_function(&runtime, &signature, arguments.files, body_hash)]);
+    Ok(tokens)
 }
 
-fn rewrite(tokens: TokenStream, runtime: &TokenStream) -> Result<TokenStream> {
-    let mut item: Item = syn::parse2(fragments::make_parsable(tokens.clone()))?;
-    match &item {
-        Item::Fn(function) if items::is_traced(&function.block) => return Ok(tokens),
-        Item::Fn(_) | Item::Impl(_) | Item::Trait(_) => {}
-        Item::Mod(module) if module.content.is_some() => {}
-        // A function with no body, for one.
-        Item::Verbatim(_) => return Ok(tokens),
-        _ => {
-            let message = "`#[trace_locations]` goes on a function, an impl block, a trait \
-                           or an inline module";
-            return Err(Error::new(Span::call_site(), message));
-        }
+/// Traces a function, or marks the members of a container.
+pub fn member(runtime: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    match Subject::of(tokens.clone())? {
+        Subject::UntraceableFunction => return Ok(tokens),
+        // It is marked twice.
+        Subject::Function if has_word(tokens.clone(), graph::IDS) => return Ok(tokens),
+        Subject::Function | Subject::Container => {}
     }
-    fragments::Ungroup.visit_item_mut(&mut item);
-    items::Items { runtime }.trace_marked(&mut item);
+    let mut item = parse(tokens.clone())?;
+    match &mut item {
+        Item::Fn(function) if syntax::is_naked(function) => return Ok(tokens),
+        Item::Fn(function) => {
+            body::instrument(&runtime, &mut function.block, function.sig.ident.span());
+        }
+        container => members::mark_inside(container, &runtime),
+    }
     Ok(item.into_token_stream())
+}
+
+fn parse(tokens: TokenStream) -> Result<Item> {
+    let tokens = fragments::make_parsable(tokens);
+    let mut item = syn::parse2(tokens.clone())
+        .or_else(|error| syn::parse2(edition2015::modernise(tokens)).map_err(|_| error))?;
+    fragments::Restore.visit_item_mut(&mut item);
+    Ok(item)
 }
 
 /// The path of the runtime's hidden module, under the name that the user's manifest gives it.
@@ -78,11 +92,6 @@ fn runtime_path(given: Option<Path>) -> TokenStream {
     };
     let name = Ident::new(&name, Span::mixed_site());
     quote!(::#name::__private)
-}
-
-/// A span for new tokens: errors land on the user's line, but lints know the code is not theirs.
-fn generated_at(span: Span) -> Span {
-    Span::mixed_site().located_at(span)
 }
 
 /// FNV-1a over the tokens, so that layout, comments and trailing commas make no difference.

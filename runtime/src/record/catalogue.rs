@@ -3,6 +3,59 @@
 use super::buffer::Id;
 use p2vlmc_traces::protocol::{self, event_id};
 use p2vlmc_traces::{self as traces, BlockKind};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+/// Adds an [`Entry`] to the catalogue before `main`.
+///
+/// The crate `inventory` does the same, but with an `#[allow]` that clashes with a user's `forbid`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __register {
+    ($entry:expr) => {
+        const _: () = {
+            static NODE: $crate::__private::Node = $crate::__private::Node::new($entry);
+            extern "C" fn register() {
+                NODE.register();
+            }
+            #[used]
+            #[cfg_attr(
+                target_vendor = "apple",
+                unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")
+            )]
+            #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+            static CONSTRUCTOR: extern "C" fn() = register;
+        };
+    };
+}
+
+pub enum Entry {
+    Function(&'static Function),
+    Site(&'static Site),
+}
+
+/// The entries form a linked list, since the user's allocator may not be ready before `main`.
+pub struct Node {
+    entry: Entry,
+    previous: OnceLock<Option<&'static Node>>,
+}
+
+static LAST: Mutex<Option<&'static Node>> = Mutex::new(None);
+
+impl Node {
+    pub const fn new(entry: Entry) -> Self {
+        Self { entry, previous: OnceLock::new() }
+    }
+
+    pub fn register(&'static self) {
+        self.previous
+            .get_or_init(|| LAST.lock().unwrap_or_else(PoisonError::into_inner).replace(self));
+    }
+}
+
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    let last = *LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    std::iter::successors(last, |node| *node.previous.get()?).map(|node| &node.entry)
+}
 
 /// See [`traces::Function`].
 pub struct Function {
@@ -37,11 +90,6 @@ pub struct Site {
     pub(super) valued: Id,
 }
 
-pub struct SiteEntry(pub &'static Site);
-
-inventory::collect!(Function);
-inventory::collect!(SiteEntry);
-
 impl Site {
     pub const fn new(name: &'static str, is_cost: bool, file: &'static str, line: u32) -> Self {
         Self { name, is_cost, file, line, unit: 0, valued: 0 }
@@ -49,7 +97,8 @@ impl Site {
 }
 
 pub fn functions() -> Vec<(traces::Function, u32)> {
-    let describe = |function: &Function| {
+    let describe = |entry: &Entry| {
+        let Entry::Function(function) = entry else { return None };
         let marker = (function.marker)();
         let description = traces::Function {
             path: marker.rsplit_once("::").map_or(marker, |(path, _)| path).to_owned(),
@@ -58,9 +107,9 @@ pub fn functions() -> Vec<(traces::Function, u32)> {
             hash: function.hash,
             blocks: function.blocks.iter().map(describe_block).collect(),
         };
-        (description, event_id(&function.ids[0]))
+        Some((description, event_id(&function.ids[0])))
     };
-    inventory::iter::<Function>().map(describe).collect()
+    entries().filter_map(describe).collect()
 }
 
 fn describe_block(block: &Block) -> traces::Block {
@@ -76,11 +125,14 @@ fn describe_block(block: &Block) -> traces::Block {
 }
 
 pub fn sites() -> Vec<protocol::Site> {
-    let describe = |SiteEntry(site): &SiteEntry| protocol::Site {
-        name: site.name.to_owned(),
-        position: format!("{}:{}", site.file, site.line),
-        unit: site.is_cost.then(|| event_id(&site.unit)),
-        valued: event_id(&site.valued),
+    let describe = |entry: &Entry| {
+        let Entry::Site(site) = entry else { return None };
+        Some(protocol::Site {
+            name: site.name.to_owned(),
+            position: format!("{}:{}", site.file, site.line),
+            unit: site.is_cost.then(|| event_id(&site.unit)),
+            valued: event_id(&site.valued),
+        })
     };
-    inventory::iter::<SiteEntry>().map(describe).collect()
+    entries().filter_map(describe).collect()
 }

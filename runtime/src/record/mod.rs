@@ -19,19 +19,20 @@ macro_rules! __site {
         const _: () = $crate::__private::check_name($name);
         static __P2VLMC_SITE: $crate::__private::Site =
             $crate::__private::Site::new($name, $is_cost, ::core::file!(), ::core::line!());
-        $crate::__private::submit!($crate::__private::SiteEntry(&__P2VLMC_SITE));
+        $crate::__register!($crate::__private::Entry::Site(&__P2VLMC_SITE));
         &__P2VLMC_SITE
     }};
 }
 
 pub mod expansion {
     pub use super::buffer::{Id, cost, observe, probe, record};
-    pub use super::catalogue::{Block, Function, Site, SiteEntry};
+    pub use super::catalogue::{Block, Entry, Function, Node, Site};
     pub use super::control::{Await, Frame, Iterate};
     pub use super::run::{Input, IsDebug, IsNotDebug, IsNotResult, IsResult, Returned, Shown};
     pub use super::worker::{Workload, serve};
+    pub use crate::__register as register;
     pub use core::any::type_name;
-    pub use core::prelude::v1::{None, Some, test};
-    pub use inventory::submit;
+    pub use core::prelude::v1::{Clone, None, Some, test};
+    pub use p2vlmc_macro::__p2vlmc_member;
     pub use p2vlmc_traces::BlockKind;
 }

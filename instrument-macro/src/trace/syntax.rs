@@ -1,0 +1,161 @@
+//! Small questions about the user's syntax, and small edits of it.
+
+use crate::tokens::{self, has_word, is_punct};
+use proc_macro2::Span;
+use quote::ToTokens;
+use std::mem::replace;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Arm, BinOp, Block, Expr, ExprBinary, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
+
+/// How a statement begins.
+pub struct Start {
+    pub span: Span,
+    /// Under `#[cfg]`, which is evaluated after this macro.
+    pub is_conditional: bool,
+    /// False if an attribute may remove it or allow it to be unreachable, but not a probe before it.
+    pub takes_probe: bool,
+}
+
+impl Start {
+    /// `None` for a lone semicolon.
+    pub fn of(statement: &Stmt) -> Option<Self> {
+        let mut tokens = statement.to_token_stream().into_iter();
+        let (mut is_conditional, mut takes_probe) = (false, true);
+        loop {
+            let token = tokens.next().filter(|token| !is_punct(token, ';'))?;
+            if !is_punct(&token, '#') {
+                return Some(Self { span: token.span(), is_conditional, takes_probe });
+            }
+            let attribute = tokens.next()?;
+            let says = |word| has_word(attribute.to_token_stream(), word);
+            is_conditional |= says("cfg");
+            takes_probe &= !["cfg", "unreachable_code", "unused", "warnings"].into_iter().any(says);
+        }
+    }
+}
+
+/// Inserts statements before the first that does anything, leaving leading items first.
+pub fn put_in_front(block: &mut Block, statements: impl IntoIterator<Item = Stmt>) {
+    let is_item = |statement: &&Stmt| matches!(statement, Stmt::Item(_));
+    let at = block.stmts.iter().take_while(is_item).count();
+    block.stmts.splice(at..at, statements);
+}
+
+/// The block that `expr` is, after putting braces around it if it had none.
+///
+/// The braces take the hygiene and edition of `author`. Where they end a closure or an `if let`,
+/// that edition decides what it captures or when it drops, so it must be the user's.
+pub fn as_block(expr: &mut Expr, author: Span) -> &mut Block {
+    let is_removable =
+        |attribute: &syn::Attribute| matches!(attribute.style, syn::AttrStyle::Outer);
+    if !matches!(expr, Expr::Block(block) if block.label.is_none() && !block.attrs.iter().any(is_removable))
+    {
+        let mut braces: ExprBlock = parse_quote_spanned!(first_span(expr).resolved_at(author)=> {});
+        let inner = take_operand(expr);
+        braces.block.stmts.push(Stmt::Expr(inner, None));
+        *expr = Expr::Block(braces);
+    }
+    match expr {
+        Expr::Block(block) => &mut block.block,
+        _ => unreachable!("the expression was just made a block"),
+    }
+}
+
+/// Takes an expression for our braces or call, where its parentheses would be reported as needless.
+pub fn take_operand(expr: &mut Expr) -> Expr {
+    match replace(expr, Expr::PLACEHOLDER) {
+        Expr::Paren(inner) if inner.attrs.is_empty() => *inner.expr,
+        expr => expr,
+    }
+}
+
+pub fn first_span(syntax: &impl ToTokens) -> Span {
+    let first = syntax.to_token_stream().into_iter().next();
+    first.map_or_else(Span::call_site, |token| token.span())
+}
+
+pub fn is_lazy(operator: &BinOp) -> bool {
+    matches!(operator, BinOp::And(_) | BinOp::Or(_))
+}
+
+pub fn is_compound(condition: &Expr) -> bool {
+    match condition {
+        Expr::Binary(binary) => is_lazy(&binary.op),
+        Expr::Paren(inner) => is_compound(&inner.expr),
+        Expr::Unary(not) => matches!(not.op, UnOp::Not(_)) && is_compound(&not.expr),
+        _ => false,
+    }
+}
+
+pub fn is_assignment(operator: &BinOp) -> bool {
+    let text = operator.to_token_stream().to_string();
+    text.ends_with('=') && !["==", "!=", "<=", ">="].contains(&text.as_str())
+}
+
+pub fn and(left: Expr, right: Expr, span: Span) -> Expr {
+    let op = BinOp::And(syn::Token![&&](span));
+    Expr::Binary(ExprBinary { attrs: Vec::new(), left: left.into(), op, right: right.into() })
+}
+
+/// Turns `a && (b && let ...)` into `a && b && let ...`, since a `let` cannot be in parentheses.
+pub fn flatten_let_chain(outer: &mut ExprBinary) {
+    if let Expr::Binary(inner) = &mut *outer.right
+        && matches!(*inner.right, Expr::Let(_))
+    {
+        let left = replace(&mut *outer.left, Expr::PLACEHOLDER);
+        *outer.left = and(left, take_operand(&mut inner.left), first_span(&inner.op));
+        *outer.right = take_operand(&mut inner.right);
+    }
+}
+
+pub fn has_alternatives(pattern: &Pat) -> bool {
+    tokens::any(pattern.to_token_stream(), &|token| is_punct(token, '|'))
+}
+
+/// Whether the arm's value may be a `&mut` from outside, which the arm reborrows and braces would
+/// move. Also, that a guard can hold its probe: one on a copy of its pattern must bind nothing and
+/// run once.
+pub fn may_reborrow(arm: &Arm) -> bool {
+    let mut place = &*arm.body;
+    while let Expr::Field(field) = place {
+        place = &field.base;
+    }
+    matches!(place, Expr::Path(path) if is_variable(&path.path))
+        && (matches!(arm.pat, Pat::Guard(_)) || !(has_alternatives(&arm.pat) || binds(&arm.pat)))
+}
+
+/// Only the case of its name tells a variable from a constant or a variant.
+pub fn is_variable(path: &syn::Path) -> bool {
+    path.get_ident().is_some_and(|name| !name.to_string().starts_with(char::is_uppercase))
+}
+
+fn binds(pattern: &Pat) -> bool {
+    struct Search(bool);
+    impl VisitMut for Search {
+        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+            self.0 |= match pattern {
+                Pat::Ident(binding) => is_variable(&binding.ident.clone().into()),
+                _ => matches!(pattern, Pat::Macro(_)),
+            };
+            visit_mut::visit_pat_mut(self, pattern);
+        }
+    }
+    let mut search = Search(false);
+    search.visit_pat_mut(&mut pattern.clone());
+    search.0
+}
+
+pub fn always_panics(call: &syn::Macro) -> bool {
+    let words: Vec<String> = call.path.segments.iter().map(|part| part.ident.to_string()).collect();
+    words.split_last().is_some_and(|(name, path)| {
+        ["panic", "unreachable", "todo", "unimplemented"].contains(&name.as_str())
+            && path.iter().all(|part| part == "std" || part == "core")
+    })
+}
+
+/// Whether its body must be nothing but assembly.
+pub fn is_naked(function: &syn::ItemFn) -> bool {
+    function.attrs.iter().any(|attribute| {
+        attribute.path().is_ident("unsafe") && has_word(attribute.to_token_stream(), "naked")
+    })
+}
