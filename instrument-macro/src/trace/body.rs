@@ -8,13 +8,13 @@
 use super::flow::Flow;
 use super::graph::{self, Blocks, Kind};
 use super::syntax::{self, Start, as_block, first_span, put_in_front, take_operand};
-use super::{hash, members};
+use super::{hash, members, reborrow};
 use crate::tokens::generated_at;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use std::mem::{replace, take};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Arm, BinOp, Block, Expr, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
+use syn::{BinOp, Block, Expr, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
 
 /// Traces the body of a function, closure or async block that is named or starts at `at`.
 pub fn instrument(runtime: &TokenStream, block: &mut Block, at: Span) {
@@ -68,9 +68,9 @@ impl VisitMut for Body<'_> {
 
     fn visit_local_init_mut(&mut self, init: &mut syn::LocalInit) {
         self.visit_expr_mut(&mut init.expr);
-        if let Some((keyword, otherwise)) = &mut init.diverge {
+        if let Some((_, otherwise)) = &mut init.diverge {
             let matched = self.flow.open.clone();
-            self.branch(Kind::Else, as_block(otherwise, keyword.span));
+            self.otherwise(otherwise);
             self.flow.continue_from(matched);
         }
     }
@@ -100,8 +100,8 @@ impl VisitMut for Body<'_> {
         self.flow.open = yes;
         self.branch(Kind::Then, &mut branch.then_branch);
         let after_then = replace(&mut self.flow.open, no);
-        if let Some((keyword, otherwise)) = &mut branch.else_branch {
-            self.branch(Kind::Else, as_block(otherwise, keyword.span));
+        if let Some((_, otherwise)) = &mut branch.else_branch {
+            self.otherwise(otherwise);
         }
         self.flow.continue_from(&after_then | &self.flow.open);
     }
@@ -115,8 +115,11 @@ impl VisitMut for Body<'_> {
             if let Pat::Guard(guarded) = &mut arm.pat {
                 unmatched.extend(self.guard(guarded));
             }
-            if !choice.arms.is_empty() && syntax::may_reborrow(&arm) {
-                choice.arms.extend(self.probe_in_guard(&mut arm));
+            if !choice.arms.is_empty() && reborrow::is_possible(&arm) {
+                let at = first_span(&arm.body);
+                let probe = self.probe(Kind::Arm, at);
+                self.flow.add_statement(at);
+                choice.arms.extend(reborrow::probe_in_guard(&mut arm, &probe, generated_at(at)));
             } else {
                 self.branch(Kind::Arm, as_block(&mut arm.body, Span::mixed_site()));
             }
@@ -233,6 +236,22 @@ impl Body<'_> {
         put_in_front(block, [probe]);
     }
 
+    fn otherwise(&mut self, branch: &mut Expr) {
+        if let Expr::Block(braces) = branch {
+            return self.branch(Kind::Else, &mut braces.block);
+        }
+        // Our braces around an `else if` would give an `if let` before it our edition's drop order.
+        let at = first_span(branch);
+        let probe = self.probe(Kind::Else, at);
+        self.flow.add_statement(at);
+        self.visit_expr_mut(branch);
+        let mut never: syn::ExprIf =
+            parse_quote_spanned!(generated_at(at)=> if { #probe false } { loop {} });
+        let keyword = syn::Token![else](generated_at(at));
+        never.else_branch = Some((keyword, take_operand(branch).into()));
+        *branch = Expr::If(never);
+    }
+
     /// Leaves open the blocks where the guard holds, and returns those where it fails.
     fn guard(&mut self, guarded: &mut syn::PatGuard) -> Blocks {
         let guard = self.flow.begin(Kind::Guard, guarded.if_token.span);
@@ -243,25 +262,6 @@ impl Body<'_> {
         }
         self.flow.open = yes;
         no
-    }
-
-    /// Probes an arm without putting braces around its value. The probe ends the arm's guard, or
-    /// else is the guard of a copy that is never taken, which is returned.
-    fn probe_in_guard(&mut self, arm: &mut Arm) -> Option<Arm> {
-        let at = first_span(&arm.body);
-        let (probe, span) = (self.probe(Kind::Arm, at), generated_at(at));
-        self.flow.add_statement(at);
-        if let Pat::Guard(guarded) = &mut arm.pat {
-            let guard = take_operand(&mut guarded.guard);
-            *guarded.guard = syntax::and(guard, parse_quote_spanned!(span=> { #probe true }), span);
-            return None;
-        }
-        let mut copy: Arm = parse_quote_spanned!(span=> _ if { #probe false } => loop {},);
-        copy.attrs.clone_from(&arm.attrs);
-        if let Pat::Guard(guarded) = &mut copy.pat {
-            *guarded.pat = arm.pat.clone();
-        }
-        Some(copy)
     }
 
     /// Follows `&&`, `||` and `!`. The probe of `block` goes on the first operand alone, because

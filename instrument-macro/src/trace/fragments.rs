@@ -15,8 +15,7 @@ use syn::{Expr, Ident, Lifetime, Pat, Stmt, Type};
 /// Starts the arguments of a macro call that have been put in a group, where syn leaves them whole.
 const SEAL: &str = "__p2vlmc_sealed";
 
-/// Spells out the labels, blocks, paths, patterns and statements among the fragments, and seals those that go on
-/// to another macro.
+/// Spells out the fragments that syn would misread, and seals those that go on to another macro.
 pub fn make_parsable(tokens: TokenStream) -> TokenStream {
     spell_out(tokens.clone(), false).unwrap_or(tokens)
 }
@@ -182,7 +181,7 @@ fn regroup(old: &Group, delimiter: Delimiter, stream: TokenStream) -> TokenStrea
     TokenTree::Group(group).into()
 }
 
-/// Removes the invisible groups and the seals from a tree. syn then prints the parentheses that it needs.
+/// Removes the seals and invisible groups from a tree. syn then prints the parentheses it needs.
 pub struct Restore;
 
 impl VisitMut for Restore {

@@ -4,7 +4,7 @@
 //! decides what those are called here, and whether a `cfg_attr` holds.
 
 use crate::tokens::has_word;
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use syn::{Attribute, ImplItem, Item, TraitItem, parse_quote};
 
 const MARK: &str = "__p2vlmc_member";
@@ -52,8 +52,7 @@ pub fn unmark(item: TokenStream) -> TokenStream {
     for token in item {
         match &token {
             TokenTree::Group(group)
-                if group.delimiter() == proc_macro2::Delimiter::Bracket
-                    && has_word(group.stream(), MARK) =>
+                if group.delimiter() == Delimiter::Bracket && has_word(group.stream(), MARK) =>
             {
                 kept.pop();
             }

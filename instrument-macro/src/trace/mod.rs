@@ -7,6 +7,7 @@ mod fragments;
 mod graph;
 mod harness;
 mod members;
+mod reborrow;
 mod syntax;
 
 use crate::arguments::{TraceArguments, WorkloadArguments};
@@ -17,7 +18,7 @@ use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Item, Path, Result};
+use syn::{Error, Item, Path, Result};
 
 pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let inputs_hash = hash(arguments.clone());
@@ -76,7 +77,12 @@ pub fn member(runtime: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
 fn parse(tokens: TokenStream) -> Result<Item> {
     let tokens = fragments::make_parsable(tokens);
     let mut item = syn::parse2(tokens.clone())
-        .or_else(|error| syn::parse2(edition2015::modernise(tokens)).map_err(|_| error))?;
+        .or_else(|error| syn::parse2(edition2015::modernise(tokens)).map_err(|_| error))
+        // rustc has parsed it already, so the fault is not the user's.
+        .map_err(|error| {
+            let advice = "leave the item unmarked, or mark it `#[trace_locations(skip)]`";
+            Error::new(error.span(), format!("p2vlmc cannot parse this ({error}); {advice}"))
+        })?;
     fragments::Restore.visit_item_mut(&mut item);
     Ok(item)
 }

@@ -4,8 +4,7 @@ use crate::tokens::{self, has_word, is_punct};
 use proc_macro2::Span;
 use quote::ToTokens;
 use std::mem::replace;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Arm, BinOp, Block, Expr, ExprBinary, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
+use syn::{BinOp, Block, Expr, ExprBinary, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
 
 /// How a statement begins.
 pub struct Start {
@@ -43,8 +42,8 @@ pub fn put_in_front(block: &mut Block, statements: impl IntoIterator<Item = Stmt
 
 /// The block that `expr` is, after putting braces around it if it had none.
 ///
-/// The braces take the hygiene and edition of `author`. Where they end a closure or an `if let`,
-/// that edition decides what it captures or when it drops, so it must be the user's.
+/// The braces take the hygiene and edition of `author`. Where they end a closure, that edition
+/// decides what it captures, so it must be the user's.
 pub fn as_block(expr: &mut Expr, author: Span) -> &mut Block {
     let is_removable =
         |attribute: &syn::Attribute| matches!(attribute.style, syn::AttrStyle::Outer);
@@ -112,37 +111,9 @@ pub fn has_alternatives(pattern: &Pat) -> bool {
     tokens::any(pattern.to_token_stream(), &|token| is_punct(token, '|'))
 }
 
-/// Whether the arm's value may be a `&mut` from outside, which the arm reborrows and braces would
-/// move. Also, that a guard can hold its probe: one on a copy of its pattern must bind nothing and
-/// run once.
-pub fn may_reborrow(arm: &Arm) -> bool {
-    let mut place = &*arm.body;
-    while let Expr::Field(field) = place {
-        place = &field.base;
-    }
-    matches!(place, Expr::Path(path) if is_variable(&path.path))
-        && (matches!(arm.pat, Pat::Guard(_)) || !(has_alternatives(&arm.pat) || binds(&arm.pat)))
-}
-
 /// Only the case of its name tells a variable from a constant or a variant.
 pub fn is_variable(path: &syn::Path) -> bool {
     path.get_ident().is_some_and(|name| !name.to_string().starts_with(char::is_uppercase))
-}
-
-fn binds(pattern: &Pat) -> bool {
-    struct Search(bool);
-    impl VisitMut for Search {
-        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-            self.0 |= match pattern {
-                Pat::Ident(binding) => is_variable(&binding.ident.clone().into()),
-                _ => matches!(pattern, Pat::Macro(_)),
-            };
-            visit_mut::visit_pat_mut(self, pattern);
-        }
-    }
-    let mut search = Search(false);
-    search.visit_pat_mut(&mut pattern.clone());
-    search.0
 }
 
 pub fn always_panics(call: &syn::Macro) -> bool {

@@ -42,11 +42,11 @@ fn keep_their_meaning_and_are_counted_with_recording_on() {
 fn draw_no_warning_that_they_would_not_draw_unmarked() {
     let unmarked = warnings(&copy_of("language", without_marks), "");
     assert!(unmarked.iter().any(|warning| warning.contains("clippy::")));
-    // Workloads are in both copies, so this crate vouches for their expansions.
-    assert!(!unmarked.iter().any(|warning| warning.contains("strict/")), "{unmarked:#?}");
     let marked = copy_of("language", str::to_owned);
     for features in ["", "--features p2vlmc/trace"] {
-        let new = &warnings(&marked, features) - &unmarked;
+        // Workloads are in both copies. The strict crate, where nothing may fire, vouches for them.
+        let mut new = warnings(&marked, features);
+        new.retain(|warning| warning.contains("strict/") || !unmarked.contains(warning));
         assert!(new.is_empty(), "with `{features}`: {new:#?}");
     }
 }
