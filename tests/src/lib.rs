@@ -2,6 +2,8 @@
 //!
 //! The crates share one target folder, so the library is built once. Each needs a name of its own.
 
+pub mod paper;
+
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,9 +22,15 @@ pub fn executable() -> &'static Path {
     EXECUTABLE.get_or_init(|| {
         let mut build = Command::new(env!("CARGO"));
         build.args(["build", "--workspace", "--bin=cargo-p2vlmc", "--message-format=json"]);
+        build.args((!cfg!(debug_assertions)).then_some("--release"));
         let messages = Output::of(build.current_dir(repository())).success().json_lines();
         messages.iter().find_map(|message| message["executable"].as_str()).unwrap().into()
     })
+}
+
+/// The Python that has the peers' packages.
+pub fn python() -> std::ffi::OsString {
+    std::env::var_os("P2VLMC_PYTHON").unwrap_or_else(|| "python3".into())
 }
 
 /// The target folder that the tiny crates share.
@@ -33,12 +41,30 @@ pub fn shared_target() -> PathBuf {
 /// A throwaway folder, with a cargo project in it or not, and a folder of results of its own.
 pub struct Fixture {
     folder: TempDir,
+    /// Of a project that is somewhere else.
+    manifest: Option<PathBuf>,
 }
 
 impl Fixture {
     /// A folder with nothing in it.
     pub fn empty() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("p2vlmc test ").tempdir().unwrap() }
+        let folder = tempfile::Builder::new().prefix("p2vlmc test ").tempdir().unwrap();
+        Self { folder, manifest: None }
+    }
+
+    /// An empty folder, whose commands work on a crate in `tests/fixtures`. Tests share its build.
+    pub fn using(name: &str) -> Self {
+        let project = repository().join("tests/fixtures").join(name);
+        // It starts from the repository's versions. A link appears whole, and replaces nothing.
+        let lock = tempfile::NamedTempFile::new_in(&project).unwrap();
+        fs::copy(repository().join("Cargo.lock"), &lock).unwrap();
+        let _ = fs::hard_link(&lock, project.join("Cargo.lock"));
+        Self { manifest: Some(project.join("Cargo.toml")), ..Self::empty() }
+    }
+
+    /// An empty folder, whose commands work on the package `bench-programs`.
+    pub fn bench_programs() -> Self {
+        Self { manifest: Some(repository().join("bench-programs/Cargo.toml")), ..Self::empty() }
     }
 
     /// A library of edition 2024 that depends on `p2vlmc`.
@@ -95,10 +121,19 @@ impl Fixture {
         Output::of(&mut self.command(env!("CARGO"), words))
     }
 
-    /// Runs `cargo p2vlmc`. Results go to the folder `results`, unless the words say otherwise.
-    pub fn run(&self, words: &str) -> Output {
+    /// `cargo p2vlmc`, not yet run. Results go to `results`, unless the words say otherwise.
+    pub fn p2vlmc(&self, words: &str) -> Command {
         let directory = if words.contains("--dir") { "" } else { "--dir results" };
-        Output::of(&mut self.command(executable(), &format!("p2vlmc {words} {directory}")))
+        let mut command = self.command(executable(), &format!("p2vlmc {words} {directory}"));
+        if let Some(manifest) = &self.manifest {
+            command.arg("--manifest-path").arg(manifest);
+        }
+        command
+    }
+
+    /// Runs [`Self::p2vlmc`].
+    pub fn run(&self, words: &str) -> Output {
+        Output::of(&mut self.p2vlmc(words))
     }
 
     /// Runs `cargo p2vlmc` with `--json`, expecting success and one object.
@@ -121,13 +156,7 @@ pub struct Output {
 impl Output {
     /// Runs a command to its end.
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            status: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
+        command.output().unwrap().into()
     }
 
     /// Asserts the exit status.
@@ -169,5 +198,16 @@ impl Output {
     pub fn json(&self) -> Value {
         let [only] = self.json_lines().try_into().unwrap();
         only
+    }
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }

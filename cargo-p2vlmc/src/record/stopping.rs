@@ -93,10 +93,20 @@ mod tests {
         for (number, counts) in (1..).zip(batches) {
             let steps = counts.iter().flat_map(|&(steps, runs)| vec![steps; runs]).collect();
             let chunk = ChunkWriter::default().finish(0..0).0;
-            settling.add(&Batch { chunk, tally: Tally::default(), steps });
+            settling.add(&Batch { chunk, tally: Tally::default(), steps, nanoseconds: Vec::new() });
             last = settling.end_batch(number * BATCH_RUNS);
         }
         last
+    }
+
+    #[test]
+    fn two_minutes_of_timeouts_stop_it() {
+        let (mut settling, mut tally) = (Settling::default(), Tally::default());
+        for run in 0..12 {
+            tally.add_run(run, 0, Outcome::TimedOut, || None);
+            let stop = settling.stop(&tally, 1, Duration::from_secs(10));
+            assert_eq!(stop, (run == 11).then_some(Stop::Timeouts));
+        }
     }
 
     #[test]
