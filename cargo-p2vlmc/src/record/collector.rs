@@ -1,13 +1,13 @@
 //! Turns what a worker hands over into a chunk, and applies the limit on steps.
 
 use super::Batch;
+use super::grams::Grams;
 use super::symbols::{Symbols, UNKNOWN};
 use anyhow::{Context, Result, bail};
-use p2vlmc_traces::{ChunkWriter, Outcome, Symbol, Tally, Value, Values};
+use p2vlmc_traces::{Alphabet, ChunkWriter, GRAM, Outcome, Symbol, Tally, Value, Values};
 
-/// Events are translated in slices that stay in the fastest cache until they are encoded. Only full
-/// ones are, so the bytes of a chunk do not depend on when its events were handed over.
-const SLICE: usize = 1 << 11;
+/// Known grams go to the writer this many at a time.
+const BURST: usize = 256;
 
 #[derive(Default)]
 pub struct Collector {
@@ -20,7 +20,6 @@ pub struct Collector {
     steps: u64,
     /// Whether the worker is still in a run that has been ended here, at the limit.
     is_past_limit: bool,
-    slice: Vec<Symbol>,
     kept_values: Vec<u8>,
 }
 
@@ -39,88 +38,109 @@ impl Collector {
         std::mem::take(&mut self.is_past_limit)
     }
 
-    /// Takes events, but none past the end of the run `last_run`.
+    /// Takes events, but none past the end of the run `last_run`. `grams` is of the same worker.
     pub fn take(
         &mut self,
-        symbols: &Symbols,
+        (symbols, grams): (&Symbols, &mut Grams),
         mut ids: &[u32],
         values: &[u8],
         last_run: u64,
     ) -> Result<()> {
         let mut values = Values(values);
-
         while !ids.is_empty() && self.next_run() <= last_run {
             if self.is_past_limit {
                 ids = self.skip_run(symbols, ids, &mut values);
                 continue;
             }
-            let mut slice = std::mem::take(&mut self.slice);
-            let start = slice.len();
-            slice.resize(SLICE.min(start + ids.len()), 0);
-            let count = self.translate(
-                symbols,
-                &ids[..slice.len() - start],
-                &mut slice[start..],
-                &mut values,
-                last_run,
-            )?;
-            slice.truncate(start + count);
-            self.slice = slice;
-            self.encode_from(SLICE);
-            ids = &ids[count..];
+            let mut used = 0;
+            if self.writer.gram_room() == GRAM && last_run == u64::MAX {
+                used = self.take_known((symbols, grams), ids, &mut values)?;
+            }
+            if used == 0 {
+                let gram = &ids[..ids.len().min(self.writer.gram_room())];
+                used = self.take_gram((symbols, grams), gram, &mut values, last_run)?;
+            }
+            ids = &ids[used..];
         }
         Ok(())
     }
 
-    /// Encodes the slice, if it has at least this many symbols.
-    fn encode_from(&mut self, least: usize) {
-        if self.slice.len() >= least {
-            self.writer.extend(&self.slice, &self.kept_values);
-            self.slice.clear();
-            self.kept_values.clear();
-        }
-    }
-
-    /// Returns how many ids it has used. A step past the limit becomes the end of its run.
-    fn translate(
+    /// Takes some whole grams that have come before, and returns how many ids that has used.
+    #[inline(never)]
+    fn take_known(
         &mut self,
-        symbols: &Symbols,
+        (symbols, grams): (&Symbols, &Grams),
         ids: &[u32],
-        slice: &mut [Symbol],
         values: &mut Values<'_>,
-        last_run: u64,
     ) -> Result<usize> {
-        let symbol_of = symbols.translator();
-        let (first_plain, first_step) = (symbols.alphabet.first_plain, symbols.alphabet.first_step);
         // With no more events than there are steps left, the loop need not watch the limit.
-        let steps_left = self.max_steps - self.steps;
-        if steps_left == 0 && symbol_of(ids[0]) >= first_step {
-            slice[0] = Outcome::OverLimit as Symbol;
-            self.end_run(self.steps, Outcome::OverLimit, || None);
-            self.is_past_limit = true;
-            return Ok(1);
-        }
-        let ids = &ids[..(ids.len() as u64).min(steps_left.max(1)) as usize];
-
-        let mut steps = self.steps;
-        for (index, (&id, slot)) in ids.iter().zip(slice).enumerate() {
-            let symbol = symbol_of(id);
-            *slot = symbol;
-            steps += u64::from(symbol >= first_step);
-            if symbol < first_plain {
-                self.steps = steps;
-                self.take_special(symbol, values)?;
-                steps = self.steps;
-                if self.next_run() > last_run {
-                    return Ok(index + 1);
-                }
+        let allowed = (ids.len() as u64).min(self.max_steps - self.steps) as usize;
+        let (segment, room) = (self.writer.segment(), self.writer.segment_room());
+        let (mut numbers, mut count, mut steps) = ([0; BURST], 0, self.steps);
+        for (ids, number) in ids[..allowed.min(room)].as_chunks().0.iter().zip(&mut numbers) {
+            let Some(gram) = grams.get(ids, segment) else { break };
+            (*number, count) = (gram.number, count + 1);
+            if gram.special_places == 0 {
+                steps += u64::from(gram.steps);
+                continue;
+            }
+            let (mut specials, mut step_places) = (gram.special_places, gram.step_places);
+            while specials != 0 {
+                let (place, before) = (specials.trailing_zeros(), !specials & (specials - 1));
+                self.steps = steps + u64::from((step_places & before).count_ones());
+                self.take_special(symbols.translator()(ids[place as usize]), values)?;
+                (steps, step_places, specials) =
+                    (self.steps, step_places & !before, specials & (specials - 1));
+            }
+            steps += u64::from(step_places.count_ones());
+            // Values fill the segment too.
+            if self.kept_values.len() + allowed.min(GRAM * BURST) >= room {
+                break;
             }
         }
         self.steps = steps;
-        Ok(ids.len())
+        self.writer.repeat_grams(&numbers[..count], &self.kept_values);
+        self.kept_values.clear();
+        Ok(count * GRAM)
     }
 
-    #[inline(never)]
+    /// Returns how many ids it has used. A step past the limit becomes the end of its run.
+    #[inline]
+    fn take_gram(
+        &mut self,
+        (symbols, grams): (&Symbols, &mut Grams),
+        ids: &[u32],
+        values: &mut Values<'_>,
+        last_run: u64,
+    ) -> Result<usize> {
+        let Alphabet { first_plain, first_step, .. } = symbols.alphabet;
+        let (mut gram, mut used) = ([0; GRAM], ids.len());
+        gram.iter_mut().zip(ids).for_each(|(symbol, &id)| *symbol = symbols.translator()(id));
+
+        for (index, symbol) in gram[..used].iter_mut().enumerate() {
+            self.steps += u64::from(*symbol >= first_step);
+            if self.steps > self.max_steps {
+                *symbol = Outcome::OverLimit as Symbol;
+                self.is_past_limit = true;
+                self.steps = self.max_steps;
+            }
+            if *symbol < first_plain {
+                self.take_special(*symbol, values)?;
+                if self.is_past_limit || self.next_run() > last_run {
+                    used = index + 1;
+                    break;
+                }
+            }
+        }
+        self.writer.extend(&gram[..used], &self.kept_values);
+        self.kept_values.clear();
+        if let (false, Ok(ids)) = (self.is_past_limit, ids[..used].try_into()) {
+            grams.remember(ids, gram, &symbols.alphabet, &self.writer);
+        }
+        Ok(used)
+    }
+
+    #[inline]
     fn take_special(&mut self, symbol: Symbol, values: &mut Values<'_>) -> Result<()> {
         const DAMAGED: &str =
             "the recording is damaged; does the workload write through a wild pointer, or fork?";
@@ -128,11 +148,11 @@ impl Collector {
             _ if symbol == UNKNOWN => bail!(DAMAGED),
             Some(Outcome::Panicked) => {
                 let Some(Value::Label(message)) = values.next() else { bail!(DAMAGED) };
-                self.end_run(self.steps, Outcome::Panicked, || {
+                self.end_run(Outcome::Panicked, || {
                     (!message.is_empty()).then(|| message.to_owned())
                 });
             }
-            Some(&outcome) => self.end_run(self.steps, outcome, || None),
+            Some(&outcome) => self.end_run(outcome, || None),
             None => {
                 let unread = values.0;
                 values.next().context(DAMAGED)?;
@@ -167,20 +187,18 @@ impl Collector {
 
     /// Ends the current run, which its worker cannot.
     pub fn cut_off(&mut self, outcome: Outcome, cause: Option<String>) {
-        self.slice.push(outcome as Symbol);
-        self.encode_from(SLICE);
-        self.end_run(self.steps, outcome, || cause);
+        self.writer.extend(&[outcome as Symbol], &[]);
+        self.end_run(outcome, || cause);
     }
 
     #[inline]
-    fn end_run(&mut self, steps: u64, outcome: Outcome, cause: impl FnOnce() -> Option<String>) {
+    fn end_run(&mut self, outcome: Outcome, cause: impl FnOnce() -> Option<String>) {
+        let steps = std::mem::take(&mut self.steps);
         self.tally.add_run(self.next_run(), steps, outcome, cause);
         self.steps_by_run.push(steps);
-        self.steps = 0;
     }
 
     pub fn finish(&mut self) -> Batch {
-        self.encode_from(0);
         let (chunk, reached) = self.writer.finish(self.first_run..self.next_run());
         let tally = Tally { reached, ..std::mem::take(&mut self.tally) };
         Batch {

@@ -4,6 +4,7 @@
 //! that crashes or hangs costs only a restart.
 
 mod collector;
+mod grams;
 mod repeat;
 mod schedule;
 mod stopping;

@@ -2,6 +2,7 @@
 
 use super::Shown;
 use super::collector::Collector;
+use super::grams::Grams;
 use super::symbols::Symbols;
 use crate::cargo::Workload;
 use anyhow::{Context, Result, bail, ensure};
@@ -30,6 +31,7 @@ pub struct Worker {
     /// Closes when this command ends, however it does, and the worker then ends itself.
     _lifeline: PipeWriter,
     pub symbols: Symbols,
+    grams: Grams,
 }
 
 /// How a request ended. After any but the first, the worker is gone.
@@ -67,9 +69,17 @@ impl Worker {
         };
         // SAFETY: the mapping has that size, and is kept beside the result.
         let memory = unsafe { SharedMemory::new(mapping.as_mut_ptr()) };
-        let symbols = Symbols::new(&catalogue);
+        let (symbols, grams) = (Symbols::new(&catalogue), Grams::default());
         Ok((
-            Self { process, control, memory, _mapping: mapping, _lifeline: lifeline, symbols },
+            Self {
+                process,
+                control,
+                memory,
+                _mapping: mapping,
+                _lifeline: lifeline,
+                symbols,
+                grams,
+            },
             catalogue,
         ))
     }
@@ -189,7 +199,7 @@ impl Worker {
             true => count,
             false => events.iter().take_while(|&&id| id != 0).count(),
         };
-        collector.take(&self.symbols, &events[..count], values, last_run)?;
+        collector.take((&self.symbols, &mut self.grams), &events[..count], values, last_run)?;
         events[..count].fill(0);
         Ok(())
     }

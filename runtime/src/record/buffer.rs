@@ -54,21 +54,22 @@ static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 #[inline(always)]
 pub fn probe(id: &'static Id) {
     let event = protocol::event_id(id);
-    if !BUFFER.with(|buffer| buffer.try_push(event)) {
-        push_slowly(event);
-    }
+    // Both paths end in this one store, which lets the compiler keep the cursor in a register.
+    BUFFER
+        .with(|buffer| buffer.next.set(buffer.write(event).unwrap_or_else(|| push_slowly(event))));
 }
 
-// `extern "C"` cannot unwind, which spares each probe a landing pad.
+// Returns the cursor. `extern "C"` cannot unwind, which spares each probe a landing pad.
 #[cold]
 #[inline(never)]
-extern "C" fn push_slowly(event: u32) {
+extern "C" fn push_slowly(event: u32) -> *mut u32 {
     BUFFER.with(|buffer| {
         if let Some(link) = buffer.link_for(event) {
             buffer.make_room(link);
-            buffer.try_push(event);
+            return buffer.write(event).unwrap_or(buffer.next.get());
         }
-    });
+        buffer.next.get()
+    })
 }
 
 #[inline]
@@ -103,7 +104,7 @@ pub fn push_with_value(id: &'static Id, value: Value<'_>) {
             buffer.hand_over(link, false);
             buffer.try_push_value(link, &value);
         }
-        buffer.try_push(event);
+        probe(id);
     });
 }
 
@@ -155,17 +156,16 @@ pub fn finish(link: &Link) {
 }
 
 impl Buffer {
+    /// Writes the event if there is room, and returns the cursor after it.
     #[inline(always)]
-    fn try_push(&self, event: u32) -> bool {
+    fn write(&self, event: u32) -> Option<*mut u32> {
         let next = self.next.get();
-        let has_room = next < self.end.get();
-        if has_room {
+        (next < self.end.get()).then(|| {
             // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
             // ever. The write is volatile because the command reads it if this run never ends.
             unsafe { next.write_volatile(event) };
-            self.next.set(next.wrapping_add(1));
-        }
-        has_room
+            next.wrapping_add(1)
+        })
     }
 
     fn try_push_value(&self, link: &Link, value: &Value<'_>) -> bool {

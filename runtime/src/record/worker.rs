@@ -108,9 +108,10 @@ fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
         });
     }));
     loop {
+        let seed = request.seed;
         for (index, number) in request.runs.clone().enumerate() {
             link.memory.count_run();
-            let rng = RunRng::new(request.seed, number);
+            let rng = RunRng::new(seed, number);
             let file = request.files.get(index).map(|path| path.as_path());
             let run = AssertUnwindSafe(|| run_once(workload, rng, file, is_replay));
             let time = link.memory.time_of(number);

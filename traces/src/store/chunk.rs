@@ -1,7 +1,7 @@
 //! Consecutive whole runs, compressed. Chunks can be written and read apart from each other.
 
 use super::FormatError;
-use super::codec::{Decoder, Encoder};
+use super::codec::{Decoder, Encoder, GRAM};
 use crate::{Symbol, Values};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -10,9 +10,12 @@ use std::ops::{ControlFlow, Range};
 /// A run may be longer than memory, so a chunk is cut into segments of about this many symbols.
 const SEGMENT_SYMBOLS: usize = 1 << 21;
 /// Symbols are handed out in slices that stay in the fastest cache.
-const SLICE_SYMBOLS: usize = 1 << 12;
+const SLICE_GRAMS: usize = 1 << 9;
 /// No segment's part unpacks to more than this.
 const MAX_PART_BYTES: usize = 1 << 29;
+/// The zstd level for the low bytes. It finds long repeats only: short ones would halve an eighth of
+/// a byte, for a fifth of the whole time to sample.
+const SKIM: i32 = -400;
 
 /// Consecutive whole runs, compressed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,8 +28,8 @@ pub struct Chunk {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Segment {
     symbols: usize,
-    codes: Compressed,
-    escapes: Compressed,
+    /// What [`Encoder::finish`] returns.
+    parts: [Compressed; 3],
     values: Compressed,
 }
 
@@ -52,16 +55,19 @@ impl Chunk {
         alphabet: usize,
         mut visit: impl FnMut(&[Symbol], &mut Values<'_>) -> ControlFlow<B>,
     ) -> Result<ControlFlow<B>, FormatError> {
-        let mut buffer = [0; SLICE_SYMBOLS];
+        let mut buffer = [[0; GRAM]; SLICE_GRAMS];
         for segment in &self.segments {
-            let (codes, escapes) = (segment.codes.unpack()?, segment.escapes.unpack()?);
-            let values = segment.values.unpack()?;
-            let mut values = Values(&values);
-            let mut decoder = Decoder::new(alphabet, &escapes);
-            for start in (0..segment.symbols).step_by(SLICE_SYMBOLS) {
-                let symbols = &mut buffer[..SLICE_SYMBOLS.min(segment.symbols - start)];
-                let codes = codes.get(start / 4..).ok_or(FormatError::Damaged)?;
-                decoder.decode(codes, symbols).ok_or(FormatError::Damaged)?;
+            let [low, high, spelt] = segment.parts.each_ref().map(Compressed::unpack);
+            let (low, high, spelt, values) = (low?, high?, spelt?, segment.values.unpack()?);
+            if low.len() != segment.symbols.div_ceil(GRAM) || high.len() != low.len() {
+                return Err(FormatError::Damaged);
+            }
+            let (mut values, mut left) = (Values(&values), segment.symbols);
+            let mut decoder = Decoder::new(alphabet, &spelt);
+            for (low, high) in low.chunks(SLICE_GRAMS).zip(high.chunks(SLICE_GRAMS)) {
+                decoder.decode(low, high, &mut buffer).ok_or(FormatError::Damaged)?;
+                let symbols = &buffer.as_flattened()[..left.min(GRAM * SLICE_GRAMS)];
+                left -= symbols.len();
                 if let stop @ ControlFlow::Break(_) = visit(symbols, &mut values) {
                     return Ok(stop);
                 }
@@ -89,7 +95,7 @@ pub struct ChunkWriter {
     encoder: Encoder,
     values: Vec<u8>,
     segments: Vec<Segment>,
-    reached: BTreeSet<Symbol>,
+    sealed: u32,
     compressor: zstd::zstd_safe::CCtx<'static>,
 }
 
@@ -97,16 +103,48 @@ impl ChunkWriter {
     /// Appends symbols, with the written values of those that have one.
     ///
     /// The values of one call must be at most 256 MiB.
+    #[inline]
     pub fn extend(&mut self, symbols: &[Symbol], values: &[u8]) {
         self.values.extend_from_slice(values);
         // With no values to keep beside their symbols, a long slice can be cut anywhere.
         let piece = if values.is_empty() { SEGMENT_SYMBOLS } else { usize::MAX };
         for symbols in symbols.chunks(piece) {
             self.encoder.extend(symbols);
-            if self.encoder.len() + self.values.len() >= SEGMENT_SYMBOLS {
-                self.seal();
-            }
+            self.seal_if_full();
         }
+    }
+
+    /// How many symbols would complete the current gram.
+    #[inline]
+    pub fn gram_room(&self) -> usize {
+        GRAM - self.encoder.len() % GRAM
+    }
+
+    /// The number of the last whole gram. It holds until [`Self::segment`] changes.
+    pub fn latest_gram(&self) -> Option<u16> {
+        self.encoder.latest
+    }
+
+    /// How many segments this writer has ever begun.
+    #[inline]
+    pub fn segment(&self) -> u32 {
+        self.sealed + 1
+    }
+
+    /// How many grams and bytes of values would fill the segment, counting a gram as [`GRAM`].
+    #[inline]
+    pub fn segment_room(&self) -> usize {
+        SEGMENT_SYMBOLS.saturating_sub(self.size())
+    }
+
+    /// Appends grams by their numbers, which is the same as [`Self::extend`] with their symbols.
+    ///
+    /// The current gram must be complete, and all but the last must fit in the segment.
+    #[inline]
+    pub fn repeat_grams(&mut self, numbers: &[u16], values: &[u8]) {
+        self.encoder.numbers.extend_from_slice(numbers);
+        self.values.extend_from_slice(values);
+        self.seal_if_full();
     }
 
     /// Returns the chunk of the runs appended since the last one, and the symbols in it.
@@ -114,24 +152,44 @@ impl ChunkWriter {
         if self.encoder.len() > 0 {
             self.seal();
         }
-        let segments = std::mem::take(&mut self.segments);
-        (Chunk { runs, segments }, std::mem::take(&mut self.reached))
+        let seen = (0..).zip(self.encoder.seen.drain(..)).filter(|symbol| symbol.1);
+        (
+            Chunk { runs, segments: std::mem::take(&mut self.segments) },
+            seen.map(|symbol| symbol.0).collect(),
+        )
     }
 
+    #[inline]
+    fn size(&self) -> usize {
+        self.encoder.len() + self.values.len()
+    }
+
+    /// Between grams if it can, so that the bytes do not depend on how the symbols were handed in.
+    #[inline]
+    fn seal_if_full(&mut self) {
+        if self.size() >= SEGMENT_SYMBOLS
+            && (self.gram_room() == GRAM || self.size() >= 2 * SEGMENT_SYMBOLS)
+        {
+            self.seal();
+        }
+    }
+
+    #[cold]
     fn seal(&mut self) {
-        self.reached.extend(self.encoder.seen());
-        let symbols = self.encoder.len();
-        let (codes, escapes) = self.encoder.finish();
-        let values = std::mem::take(&mut self.values);
-        let [codes, escapes, values] = [codes, escapes, values].map(|bytes| self.compress(&bytes));
-        self.segments.push(Segment { symbols, codes, escapes, values });
+        let (symbols, values) = (self.encoder.len(), std::mem::take(&mut self.values));
+        let [low, high, spelt] = self.encoder.finish();
+        let parts =
+            [(low, SKIM), (high, 1), (spelt, 1)].map(|(bytes, level)| self.compress(&bytes, level));
+        let values = self.compress(&values, 1);
+        self.segments.push(Segment { symbols, parts, values });
+        self.sealed += 1;
     }
 
-    fn compress(&mut self, bytes: &[u8]) -> Compressed {
+    fn compress(&mut self, bytes: &[u8], level: i32) -> Compressed {
         let mut packed = Vec::new();
         if !bytes.is_empty() {
             packed.reserve(zstd::zstd_safe::compress_bound(bytes.len()));
-            let written = self.compressor.compress(&mut packed, bytes, 1);
+            let written = self.compressor.compress(&mut packed, bytes, level);
             written.expect("the buffer has room for the worst case");
             packed.shrink_to_fit();
         }
@@ -167,10 +225,10 @@ mod tests {
         ) {
             let mut writer = ChunkWriter::default();
             symbols.chunks(piece).for_each(|piece| writer.extend(piece, &[]));
-            let (chunk, mut reached) = writer.finish(0..1);
+            let (chunk, reached) = writer.finish(0..1);
             prop_assert_eq!(read_all(&chunk, 400).unwrap(), symbols.clone());
-            reached.remove(&0);
-            prop_assert_eq!(reached, symbols.into_iter().filter(|&s| s != 0).collect());
+
+            prop_assert_eq!(reached, symbols.into_iter().collect());
         }
     }
 
@@ -182,6 +240,14 @@ mod tests {
         let (chunk, _) = writer.finish(0..1);
         assert_eq!(chunk.segments.len(), 3);
         assert!(read_all(&chunk, 12).unwrap() == symbols);
+    }
+
+    #[test]
+    fn more_grams_than_numbers_come_back() {
+        let symbols: Vec<Symbol> = (0..1_200_000).map(|i| i / 8 % 70_000).collect();
+        let mut writer = ChunkWriter::default();
+        writer.extend(&symbols, &[]);
+        assert!(read_all(&writer.finish(0..1).0, 70_000).unwrap() == symbols);
     }
 
     #[test]

@@ -1,121 +1,128 @@
-//! Packs symbols into about two bits each, before a general compressor sees them.
+//! Replaces every eight symbols by a number, before a general compressor sees them.
 //!
-//! A block has few successors. So each symbol remembers three that followed it, and a code says
-//! which of them came this time, or that the next symbol is spelt out as an escape. That leaves the
-//! compressor a quarter of a byte for each event, which is what makes storing cheap.
+//! A block has few successors, so a program has few distinct grams of eight events. Each is spelt
+//! out when it first occurs and is a 16-bit number from then on. Writing and reading thus cost a
+//! look-up for eight events, and leave the compressor a quarter of a byte for each.
 
 use crate::Symbol;
+use foldhash::HashMap;
 
-const ESCAPE: u8 = 0;
-const EMPTY: Symbol = Symbol::MAX;
+/// The length of a gram.
+pub const GRAM: usize = 8;
 
-/// What has followed a symbol, by code.
-type Followers = [Symbol; 4];
+type Gram = [Symbol; GRAM];
 
-/// Encoder and decoder learn alike: the last place is the one that changes once all are taken.
-fn remember(followers: &mut Followers, symbol: Symbol) {
-    let free = followers[1..3].iter().position(|&known| known == EMPTY);
-    followers[1 + free.unwrap_or(2)] = symbol;
-}
+/// Stands for the next gram that is spelt out. That one gets the next number, while any is left.
+const NEW: u16 = 0;
+const NUMBERS: usize = u16::MAX as usize;
 
 #[derive(Default)]
 pub struct Encoder {
-    followers: Vec<Followers>,
-    previous: Symbol,
-    codes: Vec<u8>,
-    escapes: Vec<u8>,
+    known: HashMap<Gram, u16>,
+    pub numbers: Vec<u16>,
+    spelt: Vec<u8>,
+    /// Whether each symbol has occurred.
+    pub seen: Vec<bool>,
+    pending: Gram,
+    pending_count: usize,
+    /// The number of the last whole gram, if it has one.
+    pub latest: Option<u16>,
 }
 
 impl Encoder {
     pub fn len(&self) -> usize {
-        self.codes.len()
+        GRAM * self.numbers.len() + self.pending_count
     }
 
-    pub fn extend(&mut self, symbols: &[Symbol]) {
-        let start = self.codes.len();
-        self.codes.resize(start + symbols.len(), ESCAPE);
-        if self.followers.is_empty() {
-            self.followers.push([EMPTY; 4]);
-        }
-        let mut previous = self.previous as usize;
-        let mut table = self.followers.as_mut_slice();
-        for (code, &symbol) in self.codes[start..].iter_mut().zip(symbols) {
-            let [_, first, second, third] = table[previous];
-            let found = u8::from(first == symbol)
-                | (u8::from(second == symbol) * 2)
-                | (u8::from(third == symbol) * 3);
-            *code = found;
-            if found == ESCAPE {
-                escape(&mut self.followers, &mut self.escapes, previous, symbol);
-                table = self.followers.as_mut_slice();
+    #[inline]
+    pub fn extend(&mut self, mut symbols: &[Symbol]) {
+        if self.pending_count > 0 {
+            let first;
+            (first, symbols) = symbols.split_at(symbols.len().min(GRAM - self.pending_count));
+            self.pending[self.pending_count..][..first.len()].copy_from_slice(first);
+            self.pending_count += first.len();
+            if self.pending_count < GRAM {
+                return;
             }
-            previous = symbol as usize;
+            self.push(self.pending);
         }
-        self.previous = previous as Symbol;
+        let (grams, rest) = symbols.as_chunks();
+        grams.iter().for_each(|&gram| self.push(gram));
+        self.pending_count = rest.len();
+        self.pending.iter_mut().zip(rest).for_each(|(slot, &symbol)| *slot = symbol);
     }
 
-    /// Every symbol that was encoded, but for symbol 0, and perhaps that one.
-    pub fn seen(&self) -> impl Iterator<Item = Symbol> {
-        let followed = (0..).zip(&self.followers).filter(|(_, known)| known[1] != EMPTY);
-        followed.map(|(symbol, _)| symbol).chain([self.previous])
+    #[inline]
+    fn push(&mut self, gram: Gram) {
+        self.latest = self.known.get(&gram).copied();
+        self.numbers.push(self.latest.unwrap_or(NEW));
+        if self.latest.is_none() {
+            self.spell(gram);
+        }
     }
 
-    /// Returns the codes, four to a byte, and the escapes. The encoder then starts afresh.
-    pub fn finish(&mut self) -> (Vec<u8>, Vec<u8>) {
-        self.codes.resize(self.codes.len().next_multiple_of(4), ESCAPE);
-        let pack = |codes: &[u8; 4]| {
-            let word = u32::from_le_bytes(*codes);
-            (word | word >> 6 | word >> 12 | word >> 18) as u8
-        };
-        let packed = self.codes.as_chunks().0.iter().map(pack).collect();
-        self.codes.clear();
-        self.followers.clear();
-        self.previous = 0;
-        (packed, std::mem::take(&mut self.escapes))
+    fn spell(&mut self, gram: Gram) {
+        if self.known.len() < NUMBERS {
+            let number = self.known.len() as u16 + 1;
+            self.known.insert(gram, number);
+            self.latest = Some(number);
+        }
+        for mut rest in gram {
+            if self.seen.len() <= rest as usize {
+                self.seen.resize(rest as usize + 1, false);
+            }
+            self.seen[rest as usize] = true;
+            while rest >= 0x80 {
+                self.spelt.push(rest as u8 | 0x80);
+                rest >>= 7;
+            }
+            self.spelt.push(rest as u8);
+        }
     }
-}
 
-#[inline(never)]
-fn escape(table: &mut Vec<Followers>, escapes: &mut Vec<u8>, previous: usize, symbol: Symbol) {
-    if table.len() <= symbol as usize {
-        table.resize(symbol as usize + 1, [EMPTY; 4]);
+    /// Returns the numbers' low bytes, their high bytes, and the grams that are spelt out.
+    /// The encoder then knows no gram.
+    pub fn finish(&mut self) -> [Vec<u8>; 3] {
+        if self.pending_count > 0 {
+            self.extend(&[self.pending[0]; GRAM][self.pending_count..]);
+        }
+        let [low, high] =
+            [0, 8].map(|shift| self.numbers.iter().map(|number| (number >> shift) as u8).collect());
+        self.numbers.clear();
+        self.known.clear();
+        self.latest = None;
+        [low, high, std::mem::take(&mut self.spelt)]
     }
-    remember(&mut table[previous], symbol);
-    let mut rest = symbol;
-    while rest >= 0x80 {
-        escapes.push(rest as u8 | 0x80);
-        rest >>= 7;
-    }
-    escapes.push(rest as u8);
 }
 
 pub struct Decoder<'a> {
-    followers: Vec<Followers>,
-    previous: Symbol,
-    escapes: &'a [u8],
+    alphabet: usize,
+    known: Vec<Gram>,
+    spelt: &'a [u8],
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(symbols: usize, escapes: &'a [u8]) -> Self {
-        Self { followers: vec![[EMPTY; 4]; symbols], previous: 0, escapes }
+    pub fn new(alphabet: usize, spelt: &'a [u8]) -> Self {
+        Self { alphabet, known: Vec::new(), spelt }
     }
 
-    /// Fills `symbols` from the next `packed` codes. `None` if they are not what an encoder wrote.
-    pub fn decode(&mut self, packed: &[u8], symbols: &mut [Symbol]) -> Option<()> {
-        let table = self.followers.as_mut_slice();
-        let mut previous = self.previous;
-        for (index, symbol) in symbols.iter_mut().enumerate() {
-            let code = packed.get(index / 4)? >> (index % 4 * 2) & 3;
-            let followers = table.get_mut(previous as usize)?;
-            if code == ESCAPE {
-                (previous, self.escapes) = postcard::take_from_bytes(self.escapes).ok()?;
-                remember(followers, previous);
-            } else {
-                previous = followers[code as usize];
-            }
-            *symbol = previous;
+    /// Fills a gram for each number. `None` if they are not what an encoder wrote.
+    pub fn decode(&mut self, low: &[u8], high: &[u8], grams: &mut [Gram]) -> Option<()> {
+        for ((&low, &high), gram) in low.iter().zip(high).zip(grams) {
+            *gram = match u16::from_le_bytes([low, high]) {
+                NEW => self.next_spelt()?,
+                number => *self.known.get(usize::from(number) - 1)?,
+            };
         }
-        self.previous = previous;
-        ((previous as usize) < table.len()).then_some(())
+        Some(())
+    }
+
+    fn next_spelt(&mut self) -> Option<Gram> {
+        let gram: Gram;
+        (gram, self.spelt) = postcard::take_from_bytes(self.spelt).ok()?;
+        if self.known.len() < NUMBERS {
+            self.known.push(gram);
+        }
+        gram.iter().all(|&symbol| (symbol as usize) < self.alphabet).then_some(gram)
     }
 }

@@ -7,6 +7,7 @@ mod import;
 mod sample;
 
 pub use chunk::{Chunk, ChunkWriter};
+pub use codec::GRAM;
 pub use format::{Format, FormatError};
 pub use import::{ImportError, import};
 pub use sample::{
