@@ -2,8 +2,7 @@
 
 use crate::LocationId;
 use crate::runs::is_ending;
-use foldhash::HashMap;
-use rayon::prelude::*;
+use foldhash::{HashMap, HashMapExt};
 use std::hash::BuildHasher;
 
 /// Stands before each path in the text, so that no history reaches into another run.
@@ -79,47 +78,66 @@ impl Paths {
         &self.text[path.start as usize..path.end as usize]
     }
 
-    /// Merges the prefixes that the paths share.
+    /// Merges the prefixes that the paths share, in a trie whose edges are stretches of the text.
     pub fn prefixes(&self) -> Prefixes<'_> {
-        // Any order that brings shared prefixes together will do, and bytes compare fastest.
-        let bytes = |path: &Path| bytemuck::cast_slice::<_, u8>(self.locations(path));
-        let mut sorted = self.paths.clone();
-        sorted.par_sort_by(|a, b| bytes(a).cmp(bytes(b)));
-        let mut previous: &[LocationId] = &[];
-        let with_shared = |path: Path| {
-            let locations = self.locations(&path);
-            let shared = locations.iter().zip(previous).take_while(|(a, b)| a == b).count();
-            previous = locations;
-            (path, shared as u32)
-        };
-        Prefixes { text: &self.text, sorted: sorted.into_iter().map(with_shared).collect() }
+        // From the last shared position and the location after it, to a path that has gone that way.
+        let mut forks: HashMap<(u32, LocationId), u32> = HashMap::with_capacity(self.paths.len());
+        // For each path: how much is shared, with which path last, and up to which position in it.
+        let mut joins: Vec<(u32, u32, u32)> = Vec::with_capacity(self.paths.len());
+        for (index, path) in (0..).zip(&self.paths) {
+            let locations = self.locations(path);
+            let (mut shared, mut owner, mut last) = (0, index, 0);
+            while let Some(&next) = locations.get(shared) {
+                let other = *forks.entry((last, next)).or_insert(index);
+                if other == index {
+                    break;
+                }
+                let theirs = &self.paths[other as usize];
+                let pairs = self.locations(theirs)[shared..].iter().zip(&locations[shared..]);
+                shared += pairs.take_while(|(a, b)| a == b).count();
+                (owner, last) = (other, theirs.start + shared as u32 - 1);
+            }
+            joins.push((shared as u32, owner, last));
+        }
+
+        let mut own: Vec<Path> = self.paths.clone();
+        let mut leaving = Vec::with_capacity(own.len());
+        for (index, &(shared, owner, last)) in
+            joins.iter().enumerate().rev().filter(|join| join.1.0 > 0)
+        {
+            own[index].start += shared;
+            own[owner as usize].weight += own[index].weight;
+            leaving.push((last, own[index].weight));
+        }
+        leaving.sort_unstable();
+        Prefixes { text: &self.text, own, leaving }
     }
 }
 
-/// The paths in order, each with the length of the prefix that it shares with the one before.
+/// The distinct prefixes of some paths.
 pub struct Prefixes<'a> {
     pub text: &'a [LocationId],
-    sorted: Vec<(Path, u32)>,
+    /// The part of each path that no earlier one has, with the weight of all that start on it.
+    own: Vec<Path>,
+    /// The positions after which some weight leaves for another path, ascending.
+    leaving: Vec<(u32, u32)>,
 }
 
 impl Prefixes<'_> {
     /// Visits each distinct prefix once, as its last location after the history before that.
+    #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(Occurrence)) {
-        // The weight of later paths that part from this one just after each index.
-        let mut joining: Vec<(u32, u32)> = Vec::new();
-        for &(path, shared) in self.sorted.iter().rev() {
-            let mut weight = path.weight;
-            let mut top = path.end - path.start;
-            loop {
-                let join = joining.pop_if(|join| join.0 > shared);
-                let bottom = join.map_or(shared, |join| join.0);
-                for end in path.start + bottom..path.start + top {
-                    visit(Occurrence { end, next: self.text[end as usize], weight });
+        let mut leaving = self.leaving.iter().peekable();
+        for &Path { mut start, end, mut weight } in &self.own {
+            while start < end {
+                let leaves = leaving.next_if(|leaves| leaves.0 < end);
+                let until = leaves.map_or(end, |leaves| leaves.0 + 1);
+                for (end, &next) in (start..).zip(&self.text[start as usize..until as usize]) {
+                    visit(Occurrence { end, next, weight });
                 }
-                let Some((_, joined)) = join else { break };
-                (weight, top) = (weight + joined, bottom);
+                (start, weight) = (until, weight - leaves.map_or(0, |leaves| leaves.1));
             }
-            joining.push((shared, weight));
+            while leaving.next_if(|leaves| leaves.0 < end).is_some() {}
         }
     }
 }

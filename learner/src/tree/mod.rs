@@ -5,6 +5,7 @@
 //! which is fastest on most runs. On long repetitive ones it would be quadratic, so it has a budget,
 //! past which `suffix` sorts in linear time. Both feed the one rule in `prune`.
 
+mod digits;
 mod outline;
 mod prune;
 mod split;

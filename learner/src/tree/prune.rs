@@ -22,18 +22,20 @@ pub struct Rule {
 impl Rule {
     /// Whether a longer context could stay, below one with these counts.
     ///
-    /// What all the contexts below can gain together is at most the count times the entropy.
+    /// A leaf of `c` occurrences under a parent of `n` gains at most `c ln(n / c)`, and most when it
+    /// takes all of some successors. Fewer occurrences further down can only lower that bound.
+    #[inline]
     pub fn may_extend(&self, counts: &Counts, length: u32) -> bool {
         if counts.len() < 2 || length >= self.max_order {
             return false;
         }
         let total: u64 = counts.iter().map(|count| count.1).sum();
-        let most = counts.iter().map(|count| count.1).max().unwrap_or(0);
-        // Each count outside the largest adds at least ln 2, which usually saves the logarithms.
-        let entropy = || counts.iter().map(|c| c.1 as f64 * (total as f64 / c.1 as f64).ln());
+        let others = (total - counts.iter().map(|count| count.1).max().unwrap_or(0)) as f64;
+        let peak = total as f64 / std::f64::consts::E;
+        let most_gain = || if others < peak { others * (total as f64 / others).ln() } else { peak };
         total > self.min_count
-            && ((total - most) as f64 * std::f64::consts::LN_2 > self.cutoff
-                || entropy().sum::<f64>() > self.cutoff)
+            && peak > self.cutoff
+            && (others > self.cutoff || most_gain() > self.cutoff)
     }
 }
 
@@ -41,27 +43,34 @@ impl Rule {
 pub struct Adder {
     sums: Vec<u64>,
     seen: Vec<LocationId>,
+    distinct: usize,
 }
 
 impl Adder {
     pub fn new(bound: usize) -> Self {
-        Self { sums: vec![0; bound], seen: Vec::new() }
+        Self { sums: vec![0; bound], seen: vec![0; bound + 1], distinct: 0 }
     }
 
+    /// It has no branch on whether a location is new, which small groups would mispredict.
     #[inline(always)]
-    pub fn add(&mut self, location: LocationId, count: u64) {
-        let sum = &mut self.sums[location as usize];
-        if *sum == 0 {
-            self.seen.push(location);
+    pub fn add_all(&mut self, counts: impl Iterator<Item = (LocationId, u64)>) {
+        let (sums, seen, mut distinct) =
+            (self.sums.as_mut_slice(), self.seen.as_mut_slice(), self.distinct);
+        for (location, count) in counts {
+            let sum = sums[location as usize];
+            sums[location as usize] = sum + count;
+            seen[distinct] = location;
+            distinct += usize::from(sum == 0);
         }
-        *sum += count;
+        self.distinct = distinct;
     }
 
     /// Takes out the sums, ascending by location.
     #[inline]
     pub fn drain(&mut self) -> impl Iterator<Item = (LocationId, u64)> {
-        self.seen.sort_unstable();
-        self.seen.drain(..).map(|seen| (seen, std::mem::take(&mut self.sums[seen as usize])))
+        let seen = &mut self.seen[..std::mem::take(&mut self.distinct)];
+        seen.sort_unstable();
+        seen.iter().map(|&seen| (seen, std::mem::take(&mut self.sums[seen as usize])))
     }
 }
 
@@ -107,9 +116,7 @@ impl<'a> Pruner<'a> {
     /// Joins the groups from `first` up, which share `length` locations and differ in the one before.
     pub fn join(&mut self, first: usize, length: u32) -> Result<(), Error> {
         let Group { end, counts: Range { start, .. }, .. } = self.groups[first];
-        for &(next, count) in &self.counts[start..] {
-            self.adder.add(next, count);
-        }
+        self.adder.add_all(self.counts[start..].iter().copied());
         let children_end = self.counts.len();
         self.counts.extend(self.adder.drain());
 
@@ -148,10 +155,19 @@ impl<'a> Pruner<'a> {
     fn stays(&self, leaf: &Group, parent: &Counts, parent_length: u32) -> bool {
         let counts = &self.counts[leaf.counts.clone()];
         let total: u64 = counts.iter().map(|count| count.1).sum();
-        if total < self.rule.min_count {
+        let parent_total: u64 = parent.iter().map(|count| count.1).sum();
+        // The chi-square statistic bounds the gain, and usually saves the logarithms.
+        let expected = |next| {
+            parent[parent.partition_point(|count| count.0 < next)].1 as f64 * total as f64
+                / parent_total as f64
+        };
+        let chi_square = || {
+            counts.iter().map(|&(next, count)| (count as f64).powi(2) / expected(next)).sum::<f64>()
+                - total as f64
+        };
+        if total < self.rule.min_count || chi_square() < self.rule.cutoff - 1e-3 {
             return false;
         }
-        let parent_total: u64 = parent.iter().map(|count| count.1).sum();
         let (mut gain, mut differs) = (0.0, false);
         for &(next, count) in counts {
             let parent_count = parent[parent.partition_point(|count| count.0 < next)].1;

@@ -1,8 +1,10 @@
 //! Splits each location's occurrences by the location before, and so on, until nothing can stay.
 
 use super::ContextTree;
+use super::digits::Digits;
 use super::prune::{Adder, MAX_NODES, Pruner, Rule};
 use crate::paths::{Occurrence, Prefixes, SEPARATOR};
+
 use crate::{Error, LocationId};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -11,6 +13,10 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 /// A thread takes locations in batches with at least this many occurrences.
 const BATCH: usize = 1 << 16;
 const MAX_STRIDE: usize = 64;
+/// With few locations, a large group is sorted by several at once, with keys of up to this many bits.
+const KEY_BITS: u32 = 15;
+/// So many occurrences usually show that a group is worth splitting, without counting the rest.
+const GLANCE: usize = 96;
 
 /// Returns `None` if it would look at more than `budget` occurrences.
 pub fn learn(
@@ -40,7 +46,8 @@ pub fn learn(
         splitter.spend(0, true)?;
         Ok(splitter.pruner.take_tree())
     };
-    let splitter = || Splitter::new(text, bound, rule, &budget);
+    let digits = Digits::new(text, bound);
+    let splitter = || Splitter::new((text, &digits), bound, rule, &budget);
     let trees: Result<Vec<_>, Stop> =
         batches.into_par_iter().map_init(splitter, learn_batch).collect();
     drop(occurrences);
@@ -97,9 +104,10 @@ enum Task {
         in_spare: bool,
     },
     Join {
-        first_group: usize,
         length: u32,
     },
+    /// The groups from here on are for the next `Join`.
+    Open,
 }
 
 struct Splitter<'a> {
@@ -114,22 +122,31 @@ struct Splitter<'a> {
     spare: Vec<Occurrence>,
     keys: Vec<u32>,
     next_free: Vec<u32>,
+    digits: &'a Digits,
+    opened: Vec<usize>,
 }
 
 impl<'a> Splitter<'a> {
-    fn new(text: &'a [LocationId], bound: usize, rule: Rule, budget: &'a AtomicI64) -> Self {
+    fn new(
+        (text, digits): (&'a [LocationId], &'a Digits),
+        bound: usize,
+        rule: Rule,
+        budget: &'a AtomicI64,
+    ) -> Self {
         Self {
             text,
             rule,
             budget,
             unpaid: 0,
             pruner: Pruner::new(text, bound, rule),
-            adder: Adder::new(bound + 1),
+            adder: Adder::new(bound.max(1 << KEY_BITS)),
             counts: Vec::new(),
             tasks: Vec::new(),
             spare: Vec::new(),
             keys: Vec::new(),
-            next_free: vec![0; bound + 1],
+            next_free: vec![0; bound.max(1 << KEY_BITS)],
+            digits,
+            opened: Vec::new(),
         }
     }
 
@@ -139,7 +156,12 @@ impl<'a> Splitter<'a> {
         while let Some(task) = self.tasks.pop() {
             let (range, length, in_spare) = match task {
                 Task::Split { range, length, in_spare } => (range, length, in_spare),
-                Task::Join { first_group, length } => {
+                Task::Open => {
+                    self.opened.push(self.pruner.height());
+                    continue;
+                }
+                Task::Join { length } => {
+                    let first_group = self.opened.pop().unwrap_or(0);
                     self.pruner.join(first_group, length).map_err(Stop::Failed)?;
                     continue;
                 }
@@ -154,17 +176,11 @@ impl<'a> Splitter<'a> {
             }
             let (group, sorted) = (&mut occurrences[range.clone()], &mut spare[range.clone()]);
             let (group, sorted) = if in_spare { (sorted, group) } else { (group, sorted) };
-            self.tasks.push(Task::Join { first_group: self.pruner.height(), length });
-            self.partition(group, sorted, length);
-            let mut start = range.start;
-            for &(key, size) in &self.counts {
-                let range = start..start + size as usize;
-                start = range.end;
-                // Histories that have run out stay together, as if they could not be longer.
-                let ran_out = key as usize == self.next_free.len() - 1;
-                let length = if ran_out { u32::MAX } else { length + 1 };
-                self.tasks.push(Task::Split { range, length, in_spare: !in_spare });
-            }
+            let digits = self.width(group.len(), length);
+            self.partition(group, sorted, length, digits);
+            let buckets = std::mem::take(&mut self.counts);
+            self.plan(&buckets, range.start, length, digits, !in_spare);
+            self.counts = buckets;
         }
         self.spare = spare;
         self.pruner.finish_location();
@@ -172,17 +188,15 @@ impl<'a> Splitter<'a> {
     }
 
     /// Counts what follows the group. If it is worth splitting, finds where its histories part.
+    #[inline]
     fn length_to_split_at(
         &mut self,
         group: &[Occurrence],
         mut length: u32,
     ) -> Result<Option<u32>, Stop> {
-        for occurrence in group {
-            self.adder.add(occurrence.next, u64::from(occurrence.weight));
-        }
-        self.counts.clear();
-        self.counts.extend(self.adder.drain());
-        if !self.rule.may_extend(&self.counts, length) {
+        if !(group.len() > 2 * GLANCE && self.may_extend(&group[..GLANCE], length)
+            || self.may_extend(group, length))
+        {
             return Ok(None);
         }
         self.spend(group.len(), false)?;
@@ -208,15 +222,66 @@ impl<'a> Splitter<'a> {
         Ok((length < self.rule.max_order).then_some(length))
     }
 
-    /// Sorts by the location before the shared context, and leaves each one's size in `counts`.
-    fn partition(&mut self, group: &[Occurrence], sorted: &mut [Occurrence], length: u32) {
-        let last_key = self.next_free.len() as u32 - 1;
-        self.keys.clear();
-        (self.keys)
-            .extend(group.iter().map(|o| self.text[(o.end - length - 1) as usize].min(last_key)));
-        for &key in &self.keys {
-            self.adder.add(key, 1);
+    /// Leaves what follows the group in `counts`.
+    #[inline]
+    fn may_extend(&mut self, group: &[Occurrence], length: u32) -> bool {
+        self.adder.add_all(
+            group.iter().map(|occurrence| (occurrence.next, u64::from(occurrence.weight))),
+        );
+        self.counts.clear();
+        self.counts.extend(self.adder.drain());
+        self.rule.may_extend(&self.counts, length)
+    }
+
+    /// How many locations to sort a group by.
+    fn width(&self, size: usize, length: u32) -> u32 {
+        let most = (KEY_BITS / self.digits.bits).min(self.rule.max_order - length);
+        // A bucket of a few occurrences is a leaf, so sorting any finer would be wasted.
+        (size / 8).max(1).ilog(self.digits.ran_out.max(2) as usize).min(most).max(1)
+    }
+
+    /// Plans the work on buckets that share `length` locations, and whose keys have `digits` more.
+    fn plan(
+        &mut self,
+        buckets: &[(u32, u64)],
+        mut start: usize,
+        length: u32,
+        digits: u32,
+        in_spare: bool,
+    ) {
+        let Digits { bits, ran_out, .. } = *self.digits;
+        let digit = |bucket: &(u32, u64)| bucket.0 >> ((digits - 1) * bits) & ((1 << bits) - 1);
+        let parts = digit(&buckets[0]) != digit(&buckets[buckets.len() - 1]);
+        self.tasks.extend(parts.then_some(Task::Join { length }));
+        for same in buckets.chunk_by(|a, b| digit(a) == digit(b)) {
+            let range = start..start + same.iter().map(|bucket| bucket.1 as usize).sum::<usize>();
+            start = range.end;
+            match same {
+                // Histories that have run out stay together, as if they could not be longer.
+                [first, ..] if digit(first) == ran_out => {
+                    self.tasks.push(Task::Split { range, length: u32::MAX, in_spare })
+                }
+                [_] => self.tasks.push(Task::Split { range, length: length + 1, in_spare }),
+                _ => self.plan(same, range.start, length + 1, digits - 1, in_spare),
+            }
         }
+        self.tasks.extend(parts.then_some(Task::Open));
+    }
+
+    /// Sorts by the locations before the shared context, and leaves the buckets in `counts`.
+    fn partition(
+        &mut self,
+        group: &[Occurrence],
+        sorted: &mut [Occurrence],
+        length: u32,
+        digits: u32,
+    ) {
+        self.keys.clear();
+        // Digits past the start of a run are of another, but are never looked at.
+        self.keys.extend(
+            group.iter().map(|occurrence| self.digits.before(occurrence.end - length, digits)),
+        );
+        self.adder.add_all(self.keys.iter().map(|&key| (key, 1)));
         self.counts.clear();
         self.counts.extend(self.adder.drain());
         let mut start = 0;
@@ -224,8 +289,9 @@ impl<'a> Splitter<'a> {
             self.next_free[key as usize] = start;
             start += size as u32;
         }
+        let next_free = self.next_free.as_mut_slice();
         for (occurrence, &key) in group.iter().zip(&self.keys) {
-            let free = &mut self.next_free[key as usize];
+            let free = &mut next_free[key as usize];
             sorted[*free as usize] = *occurrence;
             *free += 1;
         }

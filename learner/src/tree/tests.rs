@@ -2,6 +2,7 @@ use super::*;
 
 use crate::testing::{self, BOUND, Contexts, listed, paths, seeded, slow_prediction, slow_tree};
 use proptest::prelude::*;
+use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 /// By radix sort alone, and by suffix array unless there is nothing to sort.
@@ -36,6 +37,28 @@ proptest! {
         }
         let tree = ContextTree::learn(&paths(&runs), BOUND, rule).unwrap();
         prop_assert!((tree.log_likelihood() - sum / runs.len() as f64).abs() < 1e-9);
+    }
+}
+
+/// Only large groups are sorted by several locations at once.
+#[test]
+fn both_sorts_agree_on_many_runs() {
+    let rng = &mut rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
+    for (letters, longest, cutoff, max_order) in
+        [(1, 900, 0.0, 50), (2, 30, 3.0, u32::MAX), (3, 9, 0.0, 4), (4, 4000, 5.0, u32::MAX)]
+    {
+        let mut run = || {
+            let length = rng.random_range(0..longest);
+            (0..length).map(|_| ENDINGS + rng.random_range(0..letters)).chain([0]).collect()
+        };
+        let runs: Vec<Vec<LocationId>> = (0..40_000 / longest).map(|_| run()).collect();
+        let [split, suffix] = learn_both_ways(
+            &runs,
+            (ENDINGS + letters) as usize,
+            Rule { cutoff, min_count: 1, max_order },
+        );
+        assert!(split.order() > 3, "{letters} letters");
+        assert!(listed(&split) == listed(&suffix), "{letters} letters");
     }
 }
 

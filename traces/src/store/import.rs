@@ -97,7 +97,7 @@ impl Syntax {
     }
 
     #[inline]
-    fn split(&self, line: &str, mut found: impl FnMut(&[u8])) {
+    fn split(&self, line: &str, mut found: impl FnMut(Label<'_>)) {
         if !self.has_quotes {
             return self.words(line.as_bytes(), found);
         }
@@ -105,7 +105,7 @@ impl Syntax {
         while let Some(text) = rest {
             if let Some((field, after)) = self.quoted_field(text) {
                 if !field.is_empty() {
-                    found(field.as_bytes());
+                    found(Label::new(field.as_bytes()));
                 }
                 rest = after;
             } else {
@@ -117,9 +117,25 @@ impl Syntax {
     }
 
     #[inline]
-    fn words(&self, text: &[u8], mut found: impl FnMut(&[u8])) {
-        let separates = |&byte: &u8| byte == self.delimiter || byte == b' ' || byte == b'\t';
-        text.split(separates).filter(|word| !word.is_empty()).for_each(&mut found);
+    fn words(&self, mut text: &[u8], mut found: impl FnMut(Label<'_>)) {
+        let separators = [self.delimiter, b' ', b'\t'];
+        while !text.is_empty() {
+            // Eight bytes at once, since a branch on each would be mispredicted at every symbol.
+            let word = text.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+            let marks =
+                separators.iter().fold(0, |marks, &byte| marks | first_zero(word ^ repeated(byte)));
+            let mut length = marks.trailing_zeros() as usize / 8;
+            if length == 8 {
+                length =
+                    text.iter().position(|byte| separators.contains(byte)).unwrap_or(text.len());
+                if length > 0 {
+                    found(Label::new(&text[..length]));
+                }
+            } else if length > 0 {
+                found(Label::Short(word & ((1 << (8 * length)) - 1) | (length as u64) << 56));
+            }
+            text = text.get(length + 1..).unwrap_or_default();
+        }
     }
 
     fn split_field<'a>(&self, text: &'a str) -> (&'a str, Option<&'a str>) {
@@ -139,30 +155,65 @@ impl Syntax {
     }
 }
 
+fn repeated(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// Its lowest set bit is in the first zero byte of the word.
+fn first_zero(word: u64) -> u64 {
+    word.wrapping_sub(repeated(1)) & !word & repeated(0x80)
+}
+
+#[derive(Clone, Copy)]
+enum Label<'a> {
+    /// Up to seven bytes and then their number, so that it is found without comparing text.
+    Short(u64),
+    Long(&'a [u8]),
+}
+
+impl<'a> Label<'a> {
+    fn new(text: &'a [u8]) -> Self {
+        if text.len() >= 8 {
+            return Self::Long(text);
+        }
+        let word = text.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        Self::Short(word | (text.len() as u64) << 56)
+    }
+}
+
 /// Numbers the labels in order of appearance.
 #[derive(Default)]
 struct Labels {
     texts: Vec<String>,
-    /// Most labels fit in a word, with their length, and are then found without comparing text.
     short: HashMap<u64, Symbol>,
     long: HashMap<Box<[u8]>, Symbol>,
 }
 
 impl Labels {
-    #[inline]
-    fn symbol(&mut self, label: &[u8]) -> Symbol {
-        let mut add = || {
-            self.texts.push(String::from_utf8_lossy(label).into_owned());
-            (Outcome::ALL.len() + self.texts.len() - 1) as Symbol
+    #[inline(always)]
+    fn symbol(&mut self, label: Label<'_>) -> Symbol {
+        let known = match label {
+            Label::Short(word) => self.short.get(&word),
+            Label::Long(text) => self.long.get(text),
         };
-        if label.len() < 8 {
-            let word = label.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
-            return *self.short.entry(word).or_insert_with(add);
-        }
-        match self.long.get(label) {
-            Some(&symbol) => symbol,
-            None => *self.long.entry(label.into()).or_insert(add()),
-        }
+        known.copied().unwrap_or_else(|| self.add(label))
+    }
+
+    #[cold]
+    fn add(&mut self, label: Label<'_>) -> Symbol {
+        let symbol = (Outcome::ALL.len() + self.texts.len()) as Symbol;
+        let text = match label {
+            Label::Short(word) => {
+                self.short.insert(word, symbol);
+                &word.to_le_bytes()[..(word >> 56) as usize]
+            }
+            Label::Long(text) => {
+                self.long.insert(text.into(), symbol);
+                text
+            }
+        };
+        self.texts.push(String::from_utf8_lossy(text).into_owned());
+        symbol
     }
 }
 
