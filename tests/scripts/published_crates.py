@@ -50,13 +50,9 @@ def fetch(crate: str, scratch: Path) -> Path:
     user = scratch / f"uses-{name}"
     cargo(scratch, "new", "--vcs=none", user.name).check_returncode()
     cargo(user, "add", f"{name}@={version}").check_returncode()
-    packages = json.loads(cargo(user, "metadata", "--format-version=1").stdout)[
-        "packages"
-    ]
+    packages = json.loads(cargo(user, "metadata", "--format-version=1").stdout)["packages"]
     [manifest] = [
-        p["manifest_path"]
-        for p in packages
-        if (p["name"], p["version"]) == (name, version)
+        p["manifest_path"] for p in packages if (p["name"], p["version"]) == (name, version)
     ]
     copy = scratch / name
     shutil.copytree(Path(manifest).parent, copy)
@@ -74,9 +70,7 @@ def mark(folder: Path) -> int:
     manifest, library = folder / "Cargo.toml", folder / "src/lib.rs"
     if not re.search(r'^edition = "20(?!15)', manifest.read_text(), re.MULTILINE):
         library.write_text(library.read_text() + "\nextern crate p2vlmc;\n")
-    manifest.write_text(
-        f"{manifest.read_text()}\n[dependencies.p2vlmc]\npath = '{RUNTIME}'\n"
-    )
+    manifest.write_text(f"{manifest.read_text()}\n[dependencies.p2vlmc]\npath = '{RUNTIME}'\n")
     return functions
 
 
@@ -113,16 +107,9 @@ def check(crate: str, scratch: Path) -> bool:
     for mode, options in [("off", []), ("on", ["--features=p2vlmc/trace"])]:
         results, warnings = test(folder, *options)
         if results != unmarked:
-            problems.append(
-                f"recording {mode}: {(unmarked - results).total()} results differ"
-            )
-        problems += [
-            f"recording {mode}: {warning}"
-            for warning in sorted(warnings - old_warnings)
-        ]
-    print(
-        f"{crate}: {functions} functions, {passed} of {unmarked.total()} tests pass unmarked"
-    )
+            problems.append(f"recording {mode}: {(unmarked - results).total()} results differ")
+        problems += [f"recording {mode}: {warning}" for warning in sorted(warnings - old_warnings)]
+    print(f"{crate}: {functions} functions, {passed} of {unmarked.total()} tests pass unmarked")
     print(
         "\n".join(f"  {line}" for line in problems or ["the same when marked"]),
         flush=True,
