@@ -4,6 +4,7 @@
 
 mod support;
 
+use p2vlmc::prelude::*;
 use p2vlmc_learner::Distribution;
 use p2vlmc_tests::Fixture;
 use serde_json::Value;
@@ -60,6 +61,15 @@ fn distribution(points: &Value) -> Distribution {
     Distribution::from_weights(serde_json::from_value::<Vec<(u64, f64)>>(points.clone()).unwrap())
 }
 
+/// A histogram's p99 is the truth's quantile at a level that is an order statistic of uniforms.
+fn standard_error_of_p99(truth: &Distribution, runs: u64) -> f64 {
+    let rank = (0.99 * runs as f64).ceil();
+    let levels = rand_distr::Beta::new(rank, runs as f64 + 1.0 - rank)
+        .unwrap()
+        .sample_iter(RunRng::new(0, 0));
+    Distribution::from_weights(levels.take(2000).map(|level| (truth.quantile(level), 1.0))).sd()
+}
+
 #[derive(Default)]
 struct Score {
     models: BTreeMap<String, u64>,
@@ -101,12 +111,11 @@ fn distance(fixture: &Fixture, name: &str, seeds: u64, runs: u64) {
                 .or_default() += 1;
             let distances = truth.distances_to(&modelled);
             let ks = distances.ks * (runs as f64).sqrt();
-            // Three standard errors of the histogram's p99, read off the true distribution.
-            let error = 3.0 * (0.99 * 0.01 / runs as f64).sqrt();
-            let allowed = truth.quantile(0.99 - error)..=truth.quantile(0.99 + error);
             score.near += u64::from(ks <= 2.0);
             score.largest_ks = score.largest_ks.max(ks);
-            score.near_p99 += u64::from(allowed.contains(&modelled.quantile(0.99)));
+            let p99_error = modelled.quantile(0.99).abs_diff(truth.quantile(0.99));
+            score.near_p99 +=
+                u64::from(p99_error as f64 <= 3.0 * standard_error_of_p99(truth, runs));
             score.tv += distances.tv;
             score.histogram_tv += truth.distances_to(&histogram).tv;
         }
