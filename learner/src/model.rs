@@ -64,6 +64,7 @@ impl Options {
     pub(crate) fn rule(&self, cutoff: f64) -> Rule {
         Rule {
             cutoff,
+            allows_for_arity: self.pruning.is_none(),
             min_count: self.min_count.unwrap_or(1),
             max_order: self.max_order.unwrap_or(u32::MAX),
         }

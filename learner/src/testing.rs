@@ -35,6 +35,7 @@ pub fn rules() -> impl Strategy<Value = Rule> {
     let cutoffs = prop::sample::select(vec![0.0, 0.0, 0.31, 1.1, 2.9]);
     let orders = prop::sample::select(vec![1, 2, 3, 5, u32::MAX, u32::MAX]);
     (cutoffs, 1..4u64, orders).prop_map(|(cutoff, min_count, max_order)| Rule {
+        allows_for_arity: false,
         cutoff,
         min_count,
         max_order,

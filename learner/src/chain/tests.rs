@@ -74,7 +74,11 @@ proptest! {
 #[test]
 fn simulating_a_chain_agrees_with_solving_it() {
     let runs = [vec![6, 7, 6, 7, 8, 0], vec![6, 8, 8, 9, 7, 6, 1], vec![9, 9, 6, 7, 8, 8, 0]];
-    let chain = chain(&runs, Rule { cutoff: 0.5, min_count: 1, max_order: 2 }, &[1, 0, 3, 0]);
+    let chain = chain(
+        &runs,
+        Rule { allows_for_arity: false, cutoff: 0.5, min_count: 1, max_order: 2 },
+        &[1, 0, 3, 0],
+    );
     let (solution, _) = Solver::new(&chain).solve(u64::MAX).unwrap();
     let rng = &mut rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
     let simulate = |_| {
@@ -98,7 +102,11 @@ fn simulating_a_chain_agrees_with_solving_it() {
 #[test]
 fn the_tail_of_a_loop_keeps_its_relative_precision() {
     let runs = [vec![6, 6, 0]];
-    let chain = chain(&runs, Rule { cutoff: 0.0, min_count: 1, max_order: 1 }, &[1000; 4]);
+    let chain = chain(
+        &runs,
+        Rule { allows_for_arity: false, cutoff: 0.0, min_count: 1, max_order: 1 },
+        &[1000; 4],
+    );
     let (solution, _) = Solver::new(&chain).solve(u64::MAX).unwrap();
     assert!((solution.totals.above(40_000) / 0.5f64.powi(40) - 1.0).abs() < 1e-6);
     assert_eq!(Solver::new(&chain).solve(100).unwrap_err(), Error::TooWide);

@@ -13,6 +13,8 @@ pub const MAX_NODES: usize = 1 << 25;
 pub struct Rule {
     /// A leaf stays if its count times its divergence from its parent, in nats, is above this.
     pub cutoff: f64,
+    /// Whether the cutoff grows with the parent's successors, as the gain from noise does.
+    pub allows_for_arity: bool,
     /// A context must occur this often.
     pub min_count: u64,
     /// A context may be this long.
@@ -20,6 +22,13 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Noise gains half a chi-square, or with sparse counts a little more. This bounds its tail.
+    fn cutoff_under(&self, parent: &Counts) -> f64 {
+        let further =
+            if self.allows_for_arity { parent.len().saturating_sub(2) as f64 } else { 0.0 };
+        self.cutoff + 0.6 * further + (further * self.cutoff).sqrt()
+    }
+
     /// Whether a longer context could stay, below one with these counts.
     ///
     /// A leaf of `c` occurrences under a parent of `n` gains at most `c ln(n / c)`, and most when it
@@ -165,7 +174,8 @@ impl<'a> Pruner<'a> {
             counts.iter().map(|&(next, count)| (count as f64).powi(2) / expected(next)).sum::<f64>()
                 - total as f64
         };
-        if total < self.rule.min_count || chi_square() < self.rule.cutoff - 1e-3 {
+        let cutoff = self.rule.cutoff_under(parent);
+        if total < self.rule.min_count || chi_square() < cutoff - 1e-3 {
             return false;
         }
         let (mut gain, mut differs) = (0.0, false);
@@ -180,7 +190,7 @@ impl<'a> Pruner<'a> {
         }
         // Histories that start their run here have no longer context.
         differs
-            && (gain > self.rule.cutoff || self.rule.cutoff == 0.0)
+            && (gain > cutoff || cutoff == 0.0)
             && self.text[(leaf.end - parent_length - 1) as usize] != SEPARATOR
     }
 

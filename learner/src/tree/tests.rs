@@ -55,7 +55,7 @@ fn both_sorts_agree_on_many_runs() {
         let [split, suffix] = learn_both_ways(
             &runs,
             (ENDINGS + letters) as usize,
-            Rule { cutoff, min_count: 1, max_order },
+            Rule { allows_for_arity: false, cutoff, min_count: 1, max_order },
         );
         assert!(split.order() > 3, "{letters} letters");
         assert!(listed(&split) == listed(&suffix), "{letters} letters");
@@ -66,7 +66,7 @@ fn both_sorts_agree_on_many_runs() {
 fn a_long_repetitive_run_takes_little_room() {
     let length = 300_000;
     let run: Vec<LocationId> = (0..length).map(|step| ENDINGS + step % 2).chain([0]).collect();
-    let rule = Rule { cutoff: 0.0, min_count: 1, max_order: u32::MAX };
+    let rule = Rule { allows_for_arity: false, cutoff: 0.0, min_count: 1, max_order: u32::MAX };
     let tree = ContextTree::learn(&paths(&[run]), BOUND, rule).unwrap();
     assert_eq!((tree.order(), tree.context_count()), (length - 1, u64::from(length)));
     assert!(tree.text.len() <= length as usize);
@@ -99,6 +99,7 @@ fn the_trees_are_those_of_two_r_packages() {
                 .collect()
         };
         let rule = Rule {
+            allows_for_arity: false,
             cutoff: reference["cutoff"].as_f64().unwrap(),
             min_count: reference["min_count"].as_u64().unwrap(),
             max_order: reference["max_order"].as_u64().unwrap() as u32,

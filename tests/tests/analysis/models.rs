@@ -140,3 +140,12 @@ fn no_answer_depends_on_the_jobs() {
     });
     assert!(outputs[0] == outputs[1]);
 }
+
+#[test]
+fn a_computed_amount_with_no_memory_gets_a_first_order_model() {
+    let fit = crate::fitted("packets", "--runs 2000").json("fit packets");
+    assert_eq!(
+        (&fit["costs"][0]["scheme"], &fit["costs"][0]["order"]),
+        (&"folded".into(), &1.into())
+    );
+}
