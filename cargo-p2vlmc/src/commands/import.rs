@@ -4,7 +4,7 @@ use super::sample::Sampled;
 use crate::names::FullName;
 use crate::record::Stop;
 use crate::session::Session;
-use crate::{Status, arguments};
+use crate::{Status, arguments, console};
 use anyhow::{Context, Result, ensure};
 use p2vlmc_traces::SampleWriter;
 
@@ -22,6 +22,13 @@ pub fn import(
     );
     let (summary, chunks) = p2vlmc_traces::import(name, &text)
         .with_context(|| format!("cannot import {}", file.display()))?;
+    if p2vlmc_traces::may_have_title(&text) {
+        console::warn(format!(
+            "the first line of {} shares no symbol with those after it, but counts as a run; if it \
+             is a title or a header, remove it and import again",
+            file.display()
+        ));
+    }
     session.store()?.lock()?.write_sample(&FullName::of_import(name), |output| {
         let mut file = SampleWriter::new(output)?;
         chunks.iter().try_for_each(|chunk| file.write(chunk))?;

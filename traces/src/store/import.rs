@@ -3,6 +3,7 @@
 use super::{Chunk, ChunkWriter, Summary, Tally};
 use crate::{Outcome, Program, Symbol};
 use foldhash::HashMap;
+use std::borrow::Cow;
 use std::ops::Range;
 
 const MAX_LABELS: usize = 1 << 22;
@@ -23,6 +24,7 @@ pub enum ImportError {
 
 /// Turns text into the summary and the chunks of a sample.
 pub fn import(name: &str, text: &str) -> Result<(Summary, Vec<Chunk>), ImportError> {
+    let text = &*tidied(text);
     let syntax = Syntax::of(text);
     let mut labels = Labels::default();
     let mut remembered: HashMap<&str, Range<usize>> = HashMap::default();
@@ -67,6 +69,33 @@ pub fn import(name: &str, text: &str) -> Result<(Summary, Vec<Chunk>), ImportErr
     }
     let program = Program { labels: labels.texts, ..Program::default() };
     Ok((Summary { name: name.to_owned(), program, tally, origin: None }, chunks))
+}
+
+/// Whether the first line has no symbol in common with the next few hundred, as a title would not.
+pub fn may_have_title(text: &str) -> bool {
+    let end = (0..=text.len().min(1 << 16)).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
+    import("", &text[..end]).is_ok_and(|(summary, chunks)| {
+        let mut symbols = Vec::new();
+        let _ = chunks[0].read(usize::MAX, |slice, _| {
+            symbols.extend_from_slice(slice);
+            std::ops::ControlFlow::<()>::Continue(())
+        });
+        // Labels are numbered in order of appearance, so the first line has the lowest.
+        let (first, rest) =
+            symbols.split_at(symbols.iter().take_while(|&&symbol| symbol > 0).count());
+        summary.tally.runs > 2
+            && rest.iter().filter(|&&symbol| symbol > 0).min() > first.iter().max()
+    })
+}
+
+/// Without a spreadsheet's `sep=;` line, and with no-break spaces as plain ones.
+fn tidied(text: &str) -> Cow<'_, str> {
+    let first_line = lines(text).next().filter(|line| line.len() == 5 && line.starts_with("sep="));
+    let text = &text[first_line.map_or(0, str::len)..];
+    match memchr::memmem::find(text.as_bytes(), "\u{a0}".as_bytes()) {
+        Some(_) => text.replace('\u{a0}', " ").into(),
+        None => text.into(),
+    }
 }
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
@@ -248,6 +277,7 @@ mod tests {
             "\r\n a,b,a,,\r\n,,,\r\nlong_symbol\r\na, b ,a",
             "a\tb\ta\rlong_symbol\ra  b a\r\r",
             "a;b;a\nlong_symbol;;\n;;\na; b; a\n",
+            "sep=;\na;\u{a0}b;a\nlong_symbol\na;b;a",
             "a|b|a\nlong_symbol\na | b | a\n",
             "\"a\",\"b\",\"a\"\n\"long_symbol\",\"\"\n\"a\", b,a\n",
         ] {
@@ -259,6 +289,14 @@ mod tests {
     fn any_text_is_a_symbol() {
         assert_eq!(read("x; $ \"q\" | é \" A a"), "x;/$/\"q\"/|/é/\"/A/a/.");
         assert_eq!(read("\"f(a, b)\",\"say \"\"hi\"\"\",\"open"), "f(a, b)/say \"hi\"/\"open/.");
+    }
+
+    #[test]
+    fn a_title_is_suspected() {
+        assert_eq!(
+            ["My traces\n\na b\nb\n", "a c\na b\nb\n", "x\ny\n"].map(may_have_title),
+            [true, false, false]
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ mod sample;
 pub use chunk::{Chunk, ChunkWriter};
 pub use codec::GRAM;
 pub use format::{Format, FormatError};
-pub use import::{ImportError, import};
+pub use import::{ImportError, import, may_have_title};
 pub use sample::{
     Corpus, CorpusFile, Ending, Inputs, Limits, Origin, Sample, SampleWriter, Summary, Tally,
 };
