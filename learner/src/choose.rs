@@ -22,7 +22,7 @@ const PILOT_STEPS: usize = 1 << 25;
 /// The work of solving a candidate: a second or two.
 const MAX_WORK: u64 = 1 << 33;
 /// Fewer imported runs than this are sequences to predict, and have no distribution to speak of.
-const FEW_RUNS: u64 = 10;
+pub const FEW_RUNS: u64 = 10;
 
 /// How near a candidate must be to the training histogram.
 #[derive(Clone, Copy)]
@@ -147,13 +147,23 @@ impl<'a> Chooser<'a> {
             let subject = format!("{} at cutoff {cutoff:.1}", scheme.name());
             match self.try_candidate(&pilot, cutoff, tolerance) {
                 Ok(model) => {
-                    reasons.push(format!("{subject}: forgets nothing that bears on the cost, and agrees with the runs"));
+                    let totals = match self.has_few_runs() {
+                        true => "but with so few runs, the distribution given is their histogram",
+                        false => "and agrees with the runs",
+                    };
+                    reasons.push(format!(
+                        "{subject}: forgets nothing that bears on the cost, {totals}"
+                    ));
                     return Ok(Some(model));
                 }
                 Err(rejection) => note(subject, rejection)?,
             }
         }
         Ok(None)
+    }
+
+    fn has_few_runs(&self) -> bool {
+        self.runs.program.functions.is_empty() && self.histogram.runs() < FEW_RUNS
     }
 
     fn pilot(&self, scheme: Scheme) -> Result<Pilot<'a>, Error> {
@@ -200,11 +210,14 @@ impl<'a> Chooser<'a> {
         }
         let tree = recount.into_tree(locator.bound());
         let mut model = Model::new(self.cost, cutoff, locator.into_locations(), tree);
-        if self.runs.program.functions.is_empty() && self.histogram.runs() < FEW_RUNS {
-            return Ok(model);
+        if self.has_few_runs() {
+            return Ok(Model { solution: Some(Solution::of(self.histogram)), ..model });
         }
         let (solution, _) = Solver::new(&model.chain()?).solve(MAX_WORK)?;
-        let tolerance = if memory.tested_share < 0.8 { TIGHT } else { tolerance };
+        // Long contexts with more probabilities than the histogram has counts can gain little on it.
+        let is_lavish =
+            model.tree.order() > 1 && model.tree.free_parameters() >= self.histogram.counts().len();
+        let tolerance = if memory.tested_share < 0.8 || is_lavish { TIGHT } else { tolerance };
         check(&solution, self.histogram, tolerance).map_err(Rejection::Because)?;
         model.solution = Some(solution);
         Ok(model)

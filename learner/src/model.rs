@@ -190,7 +190,9 @@ impl Model {
         measure: impl Fn(Solution) -> T + Sync,
     ) -> Option<Vec<T>> {
         let allowed = MAX_REPLICATE_WORK / count;
-        let is_histogram = matches!(self.locations.scheme, Scheme::Stepwise | Scheme::Histogram);
+        let runs: u64 = self.tree.starts().iter().map(|start| start.1).sum();
+        let is_histogram = matches!(self.locations.scheme, Scheme::Stepwise | Scheme::Histogram)
+            || (self.solution.is_some() && runs < choose::FEW_RUNS);
         if is_histogram || self.tree.context_count() * 256 > allowed {
             return None;
         }

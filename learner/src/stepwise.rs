@@ -44,9 +44,11 @@ pub fn count(
 
     let mut locator = new_locator();
     let mut cells: Vec<((u64, LocationId), LocationId, u64)> = Vec::new();
+    let mut transitions = std::collections::BTreeSet::new();
     for (theirs, columns) in pieces {
         let ours = locator.absorb(&theirs)?;
         for Column { from, next, counts, .. } in columns {
+            transitions.insert((ours[from as usize], ours[next as usize]));
             let seen = (0..).zip(counts).filter(|cell| cell.1 > 0);
             cells.extend(seen.map(|(before, count)| {
                 ((before, ours[from as usize]), ours[next as usize], count)
@@ -57,7 +59,9 @@ pub fn count(
     let mut visits: Vec<(u64, LocationId)> =
         cells.iter().map(|cell| cell.0).filter(|v| v.1 != START).collect();
     visits.dedup();
-    if visits.len() > limit {
+    // The table of all the pieces must fit too, or the result would depend on the threads.
+    if visits.len() > limit || (max_total + 1).saturating_mul(transitions.len() as u64) > MAX_CELLS
+    {
         return Err(Error::TooManyLocations(limit));
     }
 

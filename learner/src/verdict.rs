@@ -30,6 +30,22 @@ impl Verdict {
     pub fn is_consistent(&self) -> bool {
         self.p_value > LEVEL
     }
+
+    /// Also judges the shares of the outcomes, each side with its number of runs.
+    pub fn with_outcomes(self, model: ([f64; 6], u64), truth: ([f64; 6], u64)) -> Self {
+        let (model_runs, true_runs) = (model.1 as f64, truth.1 as f64);
+        // As a smaller sample would show them, so that an outcome which neither has makes no gap.
+        let runs = model_runs.min(true_runs);
+        let gaps = model
+            .0
+            .iter()
+            .zip(truth.0)
+            .map(|(&a, b)| (stabilised(a, runs) - stabilised(b, runs)).abs());
+        let largest = gaps.fold(0.0, f64::max) / (1.0 / model_runs + 1.0 / true_runs).sqrt();
+        // Weighted so that it adds only a little to the rate at which right models are rejected.
+        let p_value = 50.0 * statrs::function::erf::erfc(largest / std::f64::consts::SQRT_2);
+        Self { p_value: self.p_value.min(p_value), ..self }
+    }
 }
 
 /// Judges `modelled`, the distribution of `model`, by `truth`. Each comes with its number of runs.

@@ -5,7 +5,7 @@
 mod support;
 
 use p2vlmc::prelude::*;
-use p2vlmc_tests::{Fixture, Output, paper, python, repository};
+use p2vlmc_tests::{Fixture, paper, python, repository};
 use support::{Usage, best_of, table, usage};
 
 fn main() {
@@ -35,7 +35,7 @@ fn import_and_fit(fixture: &Fixture, flags: &str) -> Usage {
 fn beside_the_peer() {
     table(
         "`import` and `fit --cutoff 12`, one thread",
-        "Traces | CPU | Memory | `vlmc` | of which `fit` | Its memory | Times faster",
+        "Traces | CPU | Memory | `vlmc`  | Its memory | Times faster",
     );
     let programs = paper::TABLE_1
         .iter()
@@ -50,9 +50,8 @@ fn beside_the_peer() {
         let mut command = fixture.command(python(), "");
         command.arg(repository().join("tests/peers/fit_vlmc.py")).arg("traces.txt");
         let theirs = usage(&mut command);
-        let fit_alone: f64 = Output::of(&mut command).success().stdout.trim().parse().unwrap();
         println!(
-            "| {name} | {:.3} s | {:.0} MB | {:.2} s | {fit_alone:.2} s | {:.0} MB | {:.0} |",
+            "| {name} | {:.3} s | {:.0} MB | {:.2} s | {:.0} MB | {:.0} |",
             ours.cpu,
             ours.megabytes,
             theirs.cpu,

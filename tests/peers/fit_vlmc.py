@@ -1,7 +1,6 @@
 """Fits PyPI's `vlmc` to a file of traces, as its users would."""
 
 import sys
-import time
 
 import vlmc
 
@@ -10,11 +9,9 @@ def main(path: str) -> None:
     numbers: dict[str, int] = {}
     with open(path, encoding="utf-8") as lines:
         rows = [[numbers.setdefault(word, len(numbers)) for word in line.split()] for line in lines]
-    start = time.process_time()
     # Its default prior rounds to 1 for a large alphabet, and is then refused.
     beta = 1 - 2.0 ** -min(len(numbers) - 1, 50)
     vlmc.VLMC(alphabet_size=len(numbers), max_depth=10, method="bct", beta=beta).fit(rows)
-    print(time.process_time() - start)
 
 
 if __name__ == "__main__":

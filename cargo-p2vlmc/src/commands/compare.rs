@@ -170,7 +170,7 @@ struct Comparison<'a> {
     #[serde(skip)]
     source: String,
     #[serde(skip)]
-    worst_at: u64,
+    worst_at: Option<u64>,
 }
 
 impl<'a> Comparison<'a> {
@@ -187,6 +187,9 @@ impl<'a> Comparison<'a> {
         let (runs, truth) = (truth.runs(), Solution::of(truth));
         let Distances { kl, unexplained, tv, ks } = truth.totals.distances_to(&modelled.totals);
         let verdict = judge(model, (&modelled.totals, model_runs), (&truth.totals, runs));
+        let has_other_costs = !verdict.is_consistent();
+        let verdict =
+            verdict.with_outcomes((modelled.outcomes, model_runs), (truth.outcomes, runs));
         Ok(Self {
             workload: stored.name(),
             cost: model.cost.name(stored.program()),
@@ -203,7 +206,7 @@ impl<'a> Comparison<'a> {
             truth_outcomes: ByOutcome(truth.outcomes),
             model_outcomes: ByOutcome(modelled.outcomes),
             source,
-            worst_at: verdict.worst_at,
+            worst_at: has_other_costs.then_some(verdict.worst_at),
         })
     }
 
@@ -255,13 +258,14 @@ impl fmt::Display for Comparison<'_> {
         )?;
         let chance = real(self.p_value);
         if !self.consistent {
-            let at = count(self.worst_at);
-            let [truth, model] =
-                [&self.truth, &self.model].map(|side| percent(side.above(self.worst_at)));
             writeln!(
                 f,
                 "  {ERROR}not consistent{ERROR:#}: sampling noise does not explain the difference (p = {chance})"
             )?;
+            let Some(worst_at) = self.worst_at else { return writeln!(f, "  the outcomes differ") };
+            let at = count(worst_at);
+            let [truth, model] =
+                [&self.truth, &self.model].map(|side| percent(side.above(worst_at)));
             return writeln!(f, "  {truth} of runs are above {at}, and the model says {model}");
         }
         writeln!(

@@ -16,6 +16,8 @@ use std::fmt;
 
 const LEVELS: [f64; 5] = [0.5, 0.9, 0.99, 0.999, 0.9999];
 const REPLICATES: u64 = 199;
+/// A bootstrap of fewer runs than this bounds nothing.
+const FEW_RUNS: f64 = 10.0;
 
 pub fn dist(session: &Session, arguments: &arguments::Dist) -> Result<Status> {
     each_with_cost(session, arguments.name.as_deref(), &arguments.cost, |store, stored, cost| {
@@ -87,8 +89,18 @@ impl Figure {
         let cut_off_up_to = |most: f64| {
             histogram.runs_where(|total, outcome| outcome.is_cut_off() && total as f64 <= most) > 0
         };
+        // What every run did may still fail once in a third as many runs.
+        let low = match question {
+            Question::Above(_) | Question::Outcome(_) if low > 1.0 - 1e-9 => {
+                (1.0 - 3.0 / runs).max(0.0)
+            }
+            Question::Mean | Question::Sd | Question::Quantile(_) if runs < FEW_RUNS => 0.0,
+            _ => low,
+        };
         let (high, beyond_sample, lower_bound) = match question {
-            Question::Mean | Question::Sd => (Some(high), false, cut_off_up_to(f64::INFINITY)),
+            Question::Mean | Question::Sd => {
+                ((runs >= FEW_RUNS).then_some(high), false, cut_off_up_to(f64::INFINITY))
+            }
             Question::Quantile(level) => {
                 // With fewer runs expected above it than this, there may well be none.
                 let is_bounded = (1.0 - level) * runs > 3.7;
@@ -144,7 +156,7 @@ pub struct Answer<'a> {
     sd: f64,
     quantiles: BTreeMap<String, u64>,
     above: Option<f64>,
-    outcomes: ByOutcome<f64>,
+    pub(super) outcomes: ByOutcome<f64>,
     /// Each of the figures above, with its interval.
     pub figures: Vec<Figure>,
     largest_sampled: u64,

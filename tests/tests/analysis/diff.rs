@@ -59,6 +59,8 @@ fn only_real_regressions_fail() {
     );
     fixture.run("diff --against baseline.json --tolerance 50").success();
 
+    // Nearly every run is a little faster, and one in 200 much slower.
+    with("0..size", "0..if key == 9 { 4 * size } else { size.saturating_sub(1) }", 3);
     assert_eq!(with("key == 5", "key == 5 || key == 6", 3)["failures"]["erred"]["regressed"], true);
     let untraced = with("// EXTRA", "black_box(vec![1u8; 1 << 20]);", 3);
     assert_eq!(

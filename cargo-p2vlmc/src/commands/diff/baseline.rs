@@ -37,6 +37,8 @@ pub struct Entry {
     /// The only figure that is not the same each time.
     pub nanoseconds_per_run: Option<f64>,
     pub costs: BTreeMap<String, Totals>,
+    /// The costs that the code had, and no run met.
+    pub unmet_costs: Vec<String>,
     /// For each failing outcome, its runs in each block.
     pub failures: BTreeMap<String, Vec<f64>>,
     /// The traced functions that were reached.

@@ -1,7 +1,7 @@
 //! Decides whether code has regressed from its baseline, and where.
 
 use super::baseline::{BLOCKS, Entry, Totals, excesses};
-use super::measure::{Measured, Results};
+use super::measure::{KEPT_LINES, Measured, Results};
 use crate::console::{count, counted, duration};
 use crate::record::run_name;
 use serde::Serialize;
@@ -77,6 +77,8 @@ struct Paired {
     failures: BTreeMap<String, Vec<f64>>,
     /// Known for a corpus, whose files have no sampling noise either.
     exact_before: Option<Results>,
+    /// Whether each run seems to have kept its input.
+    has_same_inputs: bool,
     after: Results,
     /// The current number of each run.
     numbers: Vec<usize>,
@@ -119,12 +121,16 @@ impl Judgement {
 
     fn pair(&mut self, before: &Entry, after: &Entry, measured: &Measured) -> Option<Paired> {
         if before.files.is_empty() && after.files.is_empty() {
-            let (costs, failures) = (before.costs.clone(), before.failures.clone());
+            let (mut costs, failures) = (before.costs.clone(), before.failures.clone());
+            let zeros = vec![0; measured.results.outcomes.len()];
+            let now_met = before.unmet_costs.iter().filter(|cost| after.costs.contains_key(*cost));
+            costs.extend(now_met.map(|cost| (cost.clone(), Totals::new(&zeros))));
             let numbers = (0..measured.results.outcomes.len()).collect();
             return Some(Paired {
                 costs,
                 failures,
                 exact_before: None,
+                has_same_inputs: slowest_stay_slow(before, &measured.results),
                 after: measured.results.clone(),
                 numbers,
             });
@@ -140,13 +146,16 @@ impl Judgement {
                 (counted(numbers.len() as u64, "file"), count(before.files.len() as u64));
             self.notes.push(format!("the corpus has changed: only the {kept} of {was} that stayed the same are judged, and time is not"));
         }
-        let old = Results::of_files(numbers.iter().filter_map(|&run| old(run)));
+        let mut old = Results::of_files(numbers.iter().filter_map(|&run| old(run)));
+        let now_met = before.unmet_costs.iter().filter(|cost| after.costs.contains_key(*cost));
+        old.costs.extend(now_met.map(|cost| (cost.clone(), vec![0; numbers.len()])));
         let (costs, failures, after) =
             (old.totals(), old.failures(), measured.results.only(&numbers));
         (!numbers.is_empty()).then_some(Paired {
             costs,
             failures,
             exact_before: Some(old),
+            has_same_inputs: true,
             after,
             numbers,
         })
@@ -188,6 +197,10 @@ impl Judgement {
             }
             if cost.has_regressed() && self.worst_hit.is_none() {
                 self.worst_hit = paired.worst_hit(name, totals, measured);
+            }
+            let is_past = |change: Change| change.after > change.before * (1.0 + tolerance / 100.0);
+            if !cost.has_regressed() && (is_past(cost.mean) || is_past(cost.tail)) {
+                self.notes.push(format!("{name} grew, but other runs fell, and noise explains it; a baseline with more runs would tell"));
             }
             self.costs.push(cost);
         }
@@ -267,9 +280,12 @@ impl Paired {
     fn has_grown(&self, before: &[f64], after: &[f64]) -> bool {
         let changes = after.iter().zip(before).map(|(after, before)| after - before);
         let growth: f64 = changes.clone().sum();
-        let noise = changes.clone().map(|change| change * change).sum::<f64>().sqrt();
-        let is_exact = self.exact_before.is_some() || changes.clone().all(|change| change >= 0.0);
-        growth > 0.0 && (is_exact || growth > STANDARD_ERRORS * noise)
+        // With the same inputs, a few large rises are the regression itself, and only falls show noise.
+        let square = |change: f64| {
+            if self.has_same_inputs { 2.0 * change.min(0.0).powi(2) } else { change.powi(2) }
+        };
+        let noise = changes.map(square).sum::<f64>().sqrt();
+        growth > 0.0 && (self.exact_before.is_some() || growth > STANDARD_ERRORS * noise)
     }
 
     /// The run whose total has certainly grown most.
@@ -307,12 +323,27 @@ impl Paired {
     }
 }
 
+/// After a reshuffle of the inputs, few of the baseline's slowest runs would be in the slowest tenth.
+fn slowest_stay_slow(before: &Entry, after: &Results) -> bool {
+    let (Some(before), Some(steps)) = (before.costs.get("steps"), after.costs.get("steps")) else {
+        return false;
+    };
+    let slow = *steps.clone().select_nth_unstable(steps.len() * 9 / 10).1;
+    let stays = |run: &&(u64, u64)| steps.get(run.0 as usize).is_some_and(|&steps| steps >= slow);
+    2 * before.slowest.iter().filter(stays).count() >= before.slowest.len()
+}
+
 fn grown_lines(before: &Entry, measured: &Measured) -> Vec<LineChange> {
+    // A full list has left out the lines below its least.
+    let unlisted = match before.lines.len() {
+        KEPT_LINES.. => before.lines.values().copied().fold(f64::INFINITY, f64::min),
+        _ => 0.0,
+    };
     let change = |(key, line): (String, crate::source::Line<'_>)| LineChange {
         file: line.file.to_owned(),
         line: line.line,
         text: line.text.to_owned(),
-        steps_before: before.lines.get(&key).copied().unwrap_or(0.0),
+        steps_before: before.lines.get(&key).copied().unwrap_or(unlisted),
         steps_after: line.mean_steps,
     };
     let mut lines: Vec<LineChange> = measured.lines().into_iter().map(change).collect();

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-const KEPT_LINES: usize = 200;
+pub const KEPT_LINES: usize = 200;
 
 /// Which runs, and under what limits.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -152,6 +152,14 @@ impl Measured {
             profile: self.cargo_profile.clone(),
             nanoseconds_per_run: self.times.mean_nanoseconds().map(|mean| rounded(mean, 1)),
             costs: self.results.totals(),
+            unmet_costs: self
+                .summary
+                .program
+                .costs
+                .iter()
+                .filter(|cost| !self.results.costs.contains_key(*cost))
+                .cloned()
+                .collect(),
             failures: self.results.failures(),
             functions: self
                 .summary

@@ -18,7 +18,7 @@ use crate::store::{FRESH, Store, write_output};
 use crate::{Status, arguments};
 use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use p2vlmc_learner::{Distances, Histogram, Model, judge};
+use p2vlmc_learner::{Distances, Histogram, Model, Solution, judge};
 use std::collections::BTreeMap;
 
 /// What one page may hold of each kind, shared among its workloads. These keep it under 5 MB.
@@ -30,12 +30,18 @@ const CHARTS: usize = 60;
 pub fn report(session: &Session, arguments: &arguments::Report) -> Result<Status> {
     let store = session.store()?;
     let names = session.stored(&store, arguments.name.as_deref())?;
-    let mut sections = Vec::new();
+    let (mut sections, mut status) = (Vec::new(), Status::Done);
     for name in &names {
         let stored = Stored::open(&store, name)?;
         stored.warn_if_edited();
         let _progress = console::progress("Reporting", stored.name(), None);
-        sections.push((stored.name().to_owned(), workload(&store, &stored, names.len())?));
+        match workload(&store, &stored, names.len()) {
+            Ok(section) => sections.push((stored.name().to_owned(), section)),
+            Err(error) => status = console::error(&error),
+        }
+    }
+    if sections.is_empty() {
+        return Ok(status);
     }
     let path = arguments.output.clone().unwrap_or_else(|| store.directory.join("report.html"));
     write_output(Some(&path), |output| Ok(output.write_all(page(&sections).0.as_bytes())?))?;
@@ -43,7 +49,7 @@ pub fn report(session: &Session, arguments: &arguments::Report) -> Result<Status
     if arguments.open {
         opener::open_browser(std::path::absolute(&path)?).context("cannot open a browser")?;
     }
-    Ok(Status::Done)
+    Ok(status)
 }
 
 fn page(sections: &[(String, Markup)]) -> Markup {
@@ -114,7 +120,12 @@ fn distribution(
     let (truth, runs) =
         (fresh.unwrap_or(training).distribution(), fresh.unwrap_or(training).runs());
     let Distances { ks, tv, .. } = truth.distances_to(&answer.pmf);
-    let verdict = fresh.map(|_| judge(model, (&answer.pmf, training.runs()), (&truth, runs)));
+    let verdict = fresh.map(|fresh| {
+        judge(model, (&answer.pmf, training.runs()), (&truth, runs)).with_outcomes(
+            (answer.outcomes.0, training.runs()),
+            (Solution::of(fresh).outcomes, runs),
+        )
+    });
     Ok(html! {
         h2 { "Distribution of " (cost) }
         p {
