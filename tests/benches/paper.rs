@@ -103,11 +103,10 @@ fn prefix_loss(text: &str, alpha: f64) -> f64 {
     let mut loss = 0.0;
     for line in text.lines() {
         let (mut state, mut of_prefix) = (Chain::START, 0.0);
-        for word in line.split_whitespace() {
-            let (next, probability) = chain
-                .transitions(state)
-                .find(|next| chain.location(next.0) == Some(locations[word]))
-                .unwrap();
+        // The end of the run is a symbol too, and has no location.
+        for location in line.split_whitespace().map(|word| Some(locations[word])).chain([None]) {
+            let (next, probability) =
+                chain.transitions(state).find(|next| chain.location(next.0) == location).unwrap();
             (state, of_prefix) = (next, of_prefix - probability.ln());
             loss += of_prefix;
         }

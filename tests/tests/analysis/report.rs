@@ -22,7 +22,7 @@ fn the_truth_is_fresh_once_compare_has_run() {
 #[test]
 fn a_million_nodes_make_a_small_page() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample bubble_sort --runs 30000");
+    fixture.json("sample bubble_sort --runs 55000");
     assert!(fixture.json("fit --alpha 1")["nodes"].as_u64().unwrap() > 1_000_000);
     assert!(page(&fixture).len() < 1_000_000);
 }
