@@ -13,12 +13,16 @@ def main(path: str, formulas: list[str]) -> None:
         program = stormpy.parse_prism_program(path)
         properties = stormpy.parse_properties(";".join(formulas), program)
         model = stormpy.build_model(program)
-    # The default solver stops at a precision of 1e-6, which is what the test has to show.
+    # The iterative solvers stop at a precision of 1e-6, which is what the test has to show.
     environment = stormpy.Environment()
-    environment.solver().set_linear_equation_solver_type(stormpy.developer.EquationSolverType.eigen)
+    environment.solver().set_linear_equation_solver_type(
+        stormpy.developer.EquationSolverType.ELIMINATION
+    )
     for checked in properties:
-        result = stormpy.model_checking(model, checked, environment=environment)
-        print(result.at(model.initial_states[0]))
+        result = stormpy.model_checking(
+            model, checked, only_initial_states=True, environment=environment
+        )
+        print(float(result[model.initial_states[0]]))
 
 
 if __name__ == "__main__":
