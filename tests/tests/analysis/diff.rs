@@ -96,3 +96,17 @@ fn a_corpus_is_judged_on_the_files_that_stay() {
         .run("diff --against baseline.json")
         .fails_saying(&["not a whole baseline", "--save baseline.json"]);
 }
+
+#[test]
+fn a_cost_that_no_run_met_is_judged_from_zero() {
+    let source = "#[p2vlmc::trace_locations(n = 0..10)]
+        fn f(n: u8) -> u8 { if n > 99 { p2vlmc::cost!(\"retries\", 5); 1 } else { 2 } }";
+    let fixture = Fixture::library("gated_unmet", source);
+    fixture.json("diff --save baseline.json");
+    fixture.edit("src/lib.rs", "99", "4");
+    let retries = &judged(&fixture, 3)["costs"][1];
+    assert_eq!(
+        (&retries["cost"], &retries["mean"]["regressed"]),
+        (&"retries".into(), &true.into())
+    );
+}

@@ -63,6 +63,11 @@ fn one_long_sequence_gets_a_context_tree() {
     let fixture = imported(&"a a b ".repeat(5000));
     let fit = fixture.json("fit t");
     assert_eq!((&fit["scheme"], &fit["order"]), (&"folded".into(), &2.into()));
+    let answer = fixture.json("dist t");
+    assert_eq!(
+        (&answer["pmf"], &answer["figures"][0]["interval"][1]),
+        (&json!([[15_000, 1.0]]), &json!(null))
+    );
     fixture.run("compare t").fails_saying(&["only one input", "--truth t"]);
 }
 

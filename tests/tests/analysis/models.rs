@@ -149,3 +149,13 @@ fn a_computed_amount_with_no_memory_gets_a_first_order_model() {
         (&"folded".into(), &1.into())
     );
 }
+
+#[test]
+fn the_verdict_covers_the_outcomes() {
+    let source = "#[p2vlmc::trace_locations] fn step() {}
+        #[p2vlmc::workload] fn fine() { step() }
+        #[p2vlmc::workload] fn failing() -> Result<(), ()> { step(); Err(()) }";
+    let fixture = Fixture::library("other_outcomes", source);
+    fixture.run("run --runs 500").success();
+    assert_eq!(fixture.run("compare fine --truth failing --json").exits(3).json()["ks"], 0.0);
+}
