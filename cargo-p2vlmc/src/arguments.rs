@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::commands::{automata, net};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use p2vlmc_learner::{Options, Pruning, Scheme};
@@ -52,6 +53,12 @@ pub enum Command {
     Report(Report),
     /// Write the model for other tools
     Export(Export),
+    /// Learn a Bayesian network from a table of runs, query it, or watch a live run
+    #[command(subcommand)]
+    Net(net::Command),
+    /// Check stochastic timed automata in UPPAAL's format, or sample their runs
+    #[command(subcommand)]
+    Automata(automata::Command),
 }
 
 #[derive(Args)]

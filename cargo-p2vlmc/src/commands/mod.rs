@@ -1,5 +1,6 @@
 //! One module for each command. Each builds a report, which prints as text or as JSON.
 
+pub mod automata;
 mod compare;
 mod diff;
 mod dist;
@@ -9,6 +10,7 @@ mod growth;
 mod hotspots;
 mod import;
 mod list;
+pub mod net;
 mod replay;
 mod report;
 mod sample;

@@ -1,0 +1,1 @@
+//! Runs and checks stochastic timed automata, from UPPAAL's files.

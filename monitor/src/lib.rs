@@ -1,0 +1,1 @@
+//! Learns Bayesian networks from tables of runs, and forecasts a live run.
