@@ -49,7 +49,8 @@ fn beside_the_peer() {
         let ours = import_and_fit(&fixture, "--cutoff 12");
         let mut command = fixture.command(python(), "");
         command.arg(repository().join("tests/peers/fit_vlmc.py")).arg("traces.txt");
-        let theirs = usage(&mut command);
+        let once = usage(&mut command);
+        let theirs = if once.cpu < 5.0 { best_of(3, || usage(&mut command)) } else { once };
         println!(
             "| {name} | {:.3} s | {:.0} MB | {:.2} s | {:.0} MB | {:.0} |",
             ours.cpu,
@@ -74,7 +75,7 @@ fn growth() {
         word[..2 * length].to_owned()
     };
     type Traces<'a> = &'a dyn Fn(usize) -> String;
-    let cases: [(&str, &str, Traces); 6] = [
+    let cases: [(&str, &str, Traces); 7] = [
         ("Quick Sort, 100,000 runs", "--cutoff 12", &|times| {
             paper::traces(100_000 * times as u64, paper::TABLE_1[4].1)
         }),
@@ -88,6 +89,13 @@ fn growth() {
             (0..200)
                 .map(|run| "a b ".repeat(RunRng::new(3, run).random_range(1..2500) * times) + "\n")
                 .collect()
+        }),
+        ("the same, then 20 letters", "--cutoff 2", &|times| {
+            let run = |run| {
+                "x y ".repeat(RunRng::new(3, run).random_range(1..2500) * times)
+                    + &sequence(4, 20, run)
+            };
+            (0..200).map(run).collect()
         }),
     ];
     for (name, flags, text) in cases {

@@ -117,7 +117,12 @@ pub struct Locator<'a> {
     /// Spares the hash table: each place's latest location, or when stepwise, each transition's.
     by_place: Vec<(u64, LocationId)>,
     by_transition: EdgeMap,
+    /// For [`Self::locate_blocks`].
+    by_symbol: Vec<LocationId>,
 }
+
+const NO_STEP: LocationId = LocationId::MAX;
+const UNSEEN: LocationId = NO_STEP - 1;
 
 /// Where a run has got to.
 #[derive(Clone, Copy, Default)]
@@ -133,6 +138,11 @@ struct Progress {
 
 impl<'a> Locator<'a> {
     pub fn new(runs: &'a Runs<'a>, scheme: Scheme, cost: Cost, limit: usize) -> Self {
+        let location = |event: &Event| match *event {
+            Event::End(outcome) => outcome as LocationId,
+            Event::Block { .. } | Event::Label(_) => UNSEEN,
+            _ => NO_STEP,
+        };
         Self {
             runs,
             scheme,
@@ -143,6 +153,7 @@ impl<'a> Locator<'a> {
             numbers: HashMap::default(),
             by_place: Vec::new(),
             by_transition: EdgeMap::default(),
+            by_symbol: runs.alphabet.events.iter().map(location).collect(),
         }
     }
 
@@ -169,17 +180,19 @@ impl<'a> Locator<'a> {
 
     /// The case of [`Self::locate`] in which a step's symbol alone gives its location.
     fn locate_blocks(&mut self, symbols: &[Symbol], found: &mut Vec<LocationId>) {
-        let first_step = self.runs.alphabet.first_step;
         let mut count = 0;
         found.resize(symbols.len(), 0);
+        let (found_so_far, mut by_symbol) = (&mut found[..], std::mem::take(&mut self.by_symbol));
         for &symbol in symbols {
-            found[count] = symbol;
-            count += usize::from((symbol >= first_step) | is_ending(symbol));
+            let location = &mut by_symbol[symbol as usize];
+            if *location == UNSEEN {
+                *location = self.remember(symbol, 1);
+            }
+            found_so_far[count] = *location;
+            count += usize::from(*location != NO_STEP);
         }
+        self.by_symbol = by_symbol;
         found.truncate(count);
-        for location in found.iter_mut().filter(|symbol| !is_ending(**symbol)) {
-            *location = self.location_at(*location, 1);
-        }
     }
 
     fn locate(

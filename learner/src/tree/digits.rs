@@ -4,7 +4,7 @@ use crate::LocationId;
 use crate::runs::ENDINGS;
 
 /// Reading may start this many digits before the text.
-const PADDING: usize = 16;
+const PADDING: usize = 32;
 
 pub struct Digits {
     bytes: Vec<u8>,
@@ -32,11 +32,22 @@ impl Digits {
         Self { bytes, bits, ran_out }
     }
 
+    /// The most digits that one read can give.
+    pub fn in_a_word(&self) -> u32 {
+        (56 / self.bits).min(PADDING as u32)
+    }
+
     /// The `count` digits before `end` as one number, in which the last is worth most.
     #[inline(always)]
-    pub fn before(&self, end: u32, count: u32) -> u32 {
+    pub fn before(&self, end: u32, count: u32) -> u64 {
         let bit = (end as usize + PADDING - count as usize) * self.bits as usize;
         let word = self.bytes[bit / 8..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-        (word >> (bit % 8)) as u32 & ((1 << (count * self.bits)) - 1)
+        word >> (bit % 8) & ((1 << (count * self.bits)) - 1)
+    }
+
+    /// A key for `count` digits from `start`: the first in its highest bits, and then all ones.
+    #[inline(always)]
+    pub fn after(&self, start: u32, count: u32) -> u64 {
+        (self.before(start + count, count) | u64::MAX << (count * self.bits)).reverse_bits()
     }
 }

@@ -3,10 +3,13 @@
 //! Learning sorts the occurrences of each location by the history before them, so that a context is
 //! a range, and prunes the ranges from the inside out. `split` sorts by radix and stops early,
 //! which is fastest on most runs. On long repetitive ones it would be quadratic, so it has a budget,
-//! past which `suffix` sorts in linear time. Both feed the one rule in `prune`.
+//! past which `suffix` sorts the text in linear time, or `doubling` sorts the distinct prefixes if
+//! they are far fewer. All feed the one rule in `prune`.
 
 mod digits;
+mod doubling;
 mod outline;
+mod prefixes;
 mod prune;
 mod split;
 mod suffix;
@@ -17,6 +20,8 @@ use crate::paths::{Paths, SEPARATOR};
 use crate::runs::ENDINGS;
 use crate::{Error, LocationId};
 pub use outline::Branch;
+use prefixes::Prefixes;
+use prune::Pruner;
 pub use prune::Rule;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -62,23 +67,29 @@ pub struct Context<'a> {
 impl ContextTree {
     /// Learns from paths whose locations are all below `bound`.
     pub(crate) fn learn(paths: &Paths, bound: usize, rule: Rule) -> Result<Self, Error> {
-        // A level of radix sorting costs about a twentieth of a suffix array.
-        Self::learn_within(paths, bound, rule, 32 * paths.text.len() as u64)
+        let prefixes = Prefixes::new(paths, bound);
+        // Doubling costs a prefix what a suffix array costs twelve locations, and a level of radix
+        // sorting costs about a twentieth of that.
+        let (by_doubling, by_suffixes) = (12 * prefixes.count(), paths.text.len());
+        let budget = 32 * by_doubling.min(by_suffixes) as u64;
+        let pruner = || Pruner::new(&paths.text, bound, rule);
+        let tree = match split::learn(&prefixes, bound, rule, budget) {
+            Some(tree) => tree,
+            None if by_doubling < by_suffixes => pruner().learn_sorted(doubling::sort(&prefixes)),
+            None => pruner().learn_sorted(suffix::sort(&prefixes, bound)),
+        };
+        Ok(tree?.completed(paths))
     }
 
-    fn learn_within(paths: &Paths, bound: usize, rule: Rule, budget: u64) -> Result<Self, Error> {
-        let prefixes = paths.prefixes();
-        let mut tree = match split::learn(&prefixes, bound, rule, budget) {
-            Some(tree) => tree?,
-            None => suffix::learn(&prefixes, bound, rule)?,
-        };
+    /// With the starts of the paths that it was learnt from, and a text of its own.
+    fn completed(mut self, paths: &Paths) -> Self {
         let mut starts = BTreeMap::new();
         for (locations, weight) in paths.iter() {
             *starts.entry(locations[0]).or_default() += weight;
         }
-        tree.starts = starts.into_iter().collect();
-        tree.keep_text_from(&paths.text);
-        Ok(tree)
+        self.starts = starts.into_iter().collect();
+        self.keep_text_from(&paths.text);
+        self
     }
 
     /// The tree with these counts for each location, in order, and no longer context.

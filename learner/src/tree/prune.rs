@@ -1,5 +1,6 @@
 //! The pruning rule, applied as ranges of occurrences are joined from the longest contexts inwards.
 
+use super::prefixes::Occurrence;
 use super::{ContextTree, Counts, NO_PARENT};
 use crate::paths::SEPARATOR;
 use crate::{Error, LocationId};
@@ -106,6 +107,37 @@ impl<'a> Pruner<'a> {
     pub fn new(text: &'a [LocationId], bound: usize, rule: Rule) -> Self {
         let (groups, counts, tree) = Default::default();
         Self { text, rule, groups, counts, adder: Adder::new(bound), tree }
+    }
+
+    /// Learns from occurrences in the order of their histories, each with what it shares with the last.
+    pub fn learn_sorted(
+        mut self,
+        sorted: impl Iterator<Item = (Occurrence, u32)>,
+    ) -> Result<ContextTree, Error> {
+        let mut open = Vec::new();
+        for (Occurrence { end, next, weight }, shared) in sorted {
+            self.close_down_to(&mut open, shared.min(self.rule.max_order))?;
+            self.push_leaf(end, &[(next, weight.into())]);
+        }
+        self.close_down_to(&mut open, 0)?;
+        Ok(self.tree)
+    }
+
+    /// `open` has the contexts of the latest occurrence that may hold more: first group, and length.
+    fn close_down_to(&mut self, open: &mut Vec<(usize, u32)>, length: u32) -> Result<(), Error> {
+        let Some(mut first) = self.height().checked_sub(1) else {
+            return Ok(());
+        };
+        while let Some(closed) = open.pop_if(|context| context.1 > length) {
+            first = closed.0;
+            self.join(first, closed.1)?;
+        }
+        if length == 0 {
+            self.finish_location();
+        } else if open.last().is_none_or(|context| context.1 < length) {
+            open.push((first, length));
+        }
+        Ok(())
     }
 
     /// How many groups are waiting.

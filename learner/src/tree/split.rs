@@ -2,8 +2,8 @@
 
 use super::ContextTree;
 use super::digits::Digits;
+use super::prefixes::{Occurrence, Prefixes};
 use super::prune::{Adder, MAX_NODES, Pruner, Rule};
-use crate::paths::{Occurrence, Prefixes, SEPARATOR};
 
 use crate::{Error, LocationId};
 use rayon::prelude::*;
@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// A thread takes locations in batches with at least this many occurrences.
 const BATCH: usize = 1 << 16;
-const MAX_STRIDE: usize = 64;
 /// With few locations, a large group is sorted by several at once, with keys of up to this many bits.
 const KEY_BITS: u32 = 15;
 /// So many occurrences usually show that a group is worth splitting, without counting the rest.
@@ -25,7 +24,6 @@ pub fn learn(
     rule: Rule,
     budget: u64,
 ) -> Option<Result<ContextTree, Error>> {
-    let text = prefixes.text;
     let (mut occurrences, sizes) = by_location(prefixes, bound);
     let mut batches: Vec<(&mut [Occurrence], &[u32])> = Vec::new();
     let (mut rest, mut first, mut size) = (occurrences.as_mut_slice(), 0, 0);
@@ -46,8 +44,7 @@ pub fn learn(
         splitter.spend(0, true)?;
         Ok(splitter.pruner.take_tree())
     };
-    let digits = Digits::new(text, bound);
-    let splitter = || Splitter::new((text, &digits), bound, rule, &budget);
+    let splitter = || Splitter::new(prefixes, bound, rule, &budget);
     let trees: Result<Vec<_>, Stop> =
         batches.into_par_iter().map_init(splitter, learn_batch).collect();
     drop(occurrences);
@@ -66,28 +63,45 @@ pub fn learn(
 }
 
 /// The occurrences in the order of their most recent location, and how many each location has.
+///
+/// Most blocks have only one successor. Nothing can be learnt of those, so one occurrence stands for all.
 fn by_location(prefixes: &Prefixes<'_>, bound: usize) -> (Vec<Occurrence>, Vec<u32>) {
+    #[derive(Clone, Copy, Default)]
+    struct Seen {
+        size: u32,
+        weight: u64,
+        /// The bits that some successor has, and those that some lacks.
+        bits: [u32; 2],
+    }
     let recent = |occurrence: Occurrence| prefixes.text[occurrence.end as usize - 1] as usize;
-    let mut sizes = vec![0u32; bound];
+    let mut seen = vec![Seen::default(); bound];
     // The separator is out of range, so the first location of a run is left out.
-    prefixes.for_each(|occurrence| {
-        if let Some(size) = sizes.get_mut(recent(occurrence)) {
-            *size += 1;
+    prefixes.for_each(|occurrence @ Occurrence { next, weight, .. }, _| {
+        if let Some(seen) = seen.get_mut(recent(occurrence)) {
+            seen.size += 1;
+            seen.weight += u64::from(weight);
+            seen.bits = [seen.bits[0] | next, seen.bits[1] | !next];
         }
     });
+    let is_one = |seen: &Seen| seen.bits[0] == !seen.bits[1] && seen.weight <= u64::from(u32::MAX);
+    let sizes: Vec<u32> =
+        seen.iter().map(|seen| if is_one(seen) { 1 } else { seen.size }).collect();
     let mut total = 0;
     let start = |&size: &u32| {
         total += size;
-        total - size
+        (total - size, u32::from(size > 1))
     };
-    let mut next_free: Vec<u32> = sizes.iter().map(start).collect();
+    let mut next_free: Vec<(u32, u32)> = sizes.iter().map(start).collect();
     let mut occurrences = vec![Occurrence::default(); total as usize];
-    prefixes.for_each(|occurrence| {
-        if let Some(free) = next_free.get_mut(recent(occurrence)) {
+    prefixes.for_each(|occurrence, _| {
+        if let Some((free, step)) = next_free.get_mut(recent(occurrence)) {
             occurrences[*free as usize] = occurrence;
-            *free += 1;
+            *free += *step;
         }
     });
+    for (seen, (free, _)) in seen.iter().zip(next_free).filter(|(seen, _)| is_one(seen)) {
+        occurrences[free as usize].weight = seen.weight as u32;
+    }
     (occurrences, sizes)
 }
 
@@ -111,7 +125,6 @@ enum Task {
 }
 
 struct Splitter<'a> {
-    text: &'a [LocationId],
     rule: Rule,
     budget: &'a AtomicI64,
     unpaid: usize,
@@ -128,13 +141,12 @@ struct Splitter<'a> {
 
 impl<'a> Splitter<'a> {
     fn new(
-        (text, digits): (&'a [LocationId], &'a Digits),
+        Prefixes { text, digits, .. }: &'a Prefixes<'a>,
         bound: usize,
         rule: Rule,
         budget: &'a AtomicI64,
     ) -> Self {
         Self {
-            text,
             rule,
             budget,
             unpaid: 0,
@@ -200,24 +212,28 @@ impl<'a> Splitter<'a> {
             return Ok(None);
         }
         self.spend(group.len(), false)?;
-        // In growing strides, so that no history is compared much further than all of them agree.
-        let mut stride = 4;
+        let Digits { bits, ran_out, .. } = *self.digits;
         while length < self.rule.max_order {
-            let older = |o: &Occurrence| self.text[..(o.end - length) as usize].iter().rev();
-            let mut shared = stride.min((self.rule.max_order - length) as usize);
+            let width = self.digits.in_a_word().min(self.rule.max_order - length);
+            let older =
+                |occurrence: &Occurrence| self.digits.before(occurrence.end - length, width);
+            let (first, mut differences) = (older(&group[0]), 0);
             for occurrence in &group[1..] {
-                let pairs = older(&group[0]).zip(older(occurrence)).take(shared);
-                shared = pairs.take_while(|&(a, b)| a == b && *a != SEPARATOR).count();
-                if shared == 0 {
+                differences |= first ^ older(occurrence);
+                if differences >> ((width - 1) * bits) != 0 {
                     return Ok(Some(length));
                 }
             }
+            let is_shared = |&shift: &u32| {
+                differences >> shift == 0
+                    && first >> shift & ((1 << bits) - 1) != u64::from(ran_out)
+            };
+            let shared = (0..width).rev().map(|digit| digit * bits).take_while(is_shared).count();
             length += shared as u32;
-            self.spend(group.len() * shared / 4, false)?;
-            if shared < stride {
+            self.spend(group.len() / 2, false)?;
+            if shared < width as usize {
                 break;
             }
-            stride = MAX_STRIDE.min(2 * stride);
         }
         Ok((length < self.rule.max_order).then_some(length))
     }
@@ -279,7 +295,9 @@ impl<'a> Splitter<'a> {
         self.keys.clear();
         // Digits past the start of a run are of another, but are never looked at.
         self.keys.extend(
-            group.iter().map(|occurrence| self.digits.before(occurrence.end - length, digits)),
+            group
+                .iter()
+                .map(|occurrence| self.digits.before(occurrence.end - length, digits) as u32),
         );
         self.adder.add_all(self.keys.iter().map(|&key| (key, 1)));
         self.counts.clear();

@@ -1,51 +1,28 @@
 //! Sorts all histories at once, in linear time: they are the suffixes of the reversed text.
 
-use super::ContextTree;
-use super::prune::{Pruner, Rule};
-use crate::Error;
-use crate::paths::{Prefixes, SEPARATOR};
+use super::prefixes::{Occurrence, Prefixes};
+use crate::paths::SEPARATOR;
 use libsais::SuffixArrayConstruction;
 
-pub fn learn(prefixes: &Prefixes<'_>, bound: usize, rule: Rule) -> Result<ContextTree, Error> {
+/// The occurrences by their history, each with how much of it the one before shares.
+pub fn sort(prefixes: &Prefixes<'_>, bound: usize) -> impl Iterator<Item = (Occurrence, u32)> {
     let text = prefixes.text;
-    let (suffixes, shared_by_suffix) = sort(text, bound);
+    let (suffixes, shared_by_suffix) = suffix_array(text, bound);
     let mut weights = vec![0u32; text.len() + 1];
-    prefixes.for_each(|occurrence| weights[occurrence.end as usize] = occurrence.weight);
-
-    let mut pruner = Pruner::new(text, bound, rule);
-    // The contexts that hold the latest occurrence and may hold more: first group, and length.
-    let mut open: Vec<(usize, u32)> = Vec::new();
-    let mut close_down_to = |pruner: &mut Pruner, length: u32| {
-        let Some(mut first) = pruner.height().checked_sub(1) else {
-            return Ok(());
-        };
-        while let Some(closed) = open.pop_if(|context| context.1 > length) {
-            first = closed.0;
-            pruner.join(first, closed.1)?;
-        }
-        if length == 0 {
-            pruner.finish_location();
-        } else if open.last().is_none_or(|context| context.1 < length) {
-            open.push((first, length));
-        }
-        Ok::<(), Error>(())
-    };
+    prefixes.for_each(|occurrence, _| weights[occurrence.end as usize] = occurrence.weight);
     let mut shared = 0;
-    for &suffix in &suffixes {
+    suffixes.into_iter().filter_map(move |suffix| {
         shared = shared.min(shared_by_suffix[suffix as usize] as u32);
         let end = text.len() - suffix as usize;
-        if weights[end] > 0 && text[end - 1] != SEPARATOR {
-            close_down_to(&mut pruner, shared)?;
-            pruner.push_leaf(end as u32, &[(text[end], u64::from(weights[end]))]);
-            shared = rule.max_order;
-        }
-    }
-    close_down_to(&mut pruner, 0)?;
-    Ok(pruner.take_tree())
+        (weights[end] > 0 && text[end - 1] != SEPARATOR).then(|| {
+            let occurrence = Occurrence { end: end as u32, next: text[end], weight: weights[end] };
+            (occurrence, std::mem::replace(&mut shared, u32::MAX))
+        })
+    })
 }
 
 /// The suffix array of the reversed text, and what each suffix shares with the one before it there.
-fn sort(text: &[u32], bound: usize) -> (Vec<i32>, Vec<i32>) {
+fn suffix_array(text: &[u32], bound: usize) -> (Vec<i32>, Vec<i32>) {
     // Each separator is a symbol of its own, so that no shared history crosses one.
     let mut separator = bound as i32 - 1;
     let symbol = |&location: &u32| match location {

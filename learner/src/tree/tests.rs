@@ -5,18 +5,26 @@ use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
-/// By radix sort alone, and by suffix array unless there is nothing to sort.
-fn learn_both_ways(runs: &[Vec<LocationId>], bound: usize, rule: Rule) -> [ContextTree; 2] {
-    [1 << 60, 0].map(|budget| ContextTree::learn_within(&paths(runs), bound, rule, budget).unwrap())
+/// By radix sort, by suffix array and by doubling.
+fn learn_each_way(runs: &[Vec<LocationId>], bound: usize, rule: Rule) -> [ContextTree; 3] {
+    let paths = paths(runs);
+    let (prefixes, pruner) =
+        (Prefixes::new(&paths, bound), || Pruner::new(&paths.text, bound, rule));
+    let trees = [
+        split::learn(&prefixes, bound, rule, 1 << 60).unwrap(),
+        pruner().learn_sorted(suffix::sort(&prefixes, bound)),
+        pruner().learn_sorted(doubling::sort(&prefixes)),
+    ];
+    trees.map(|tree| tree.unwrap().completed(&paths))
 }
 
 proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn both_sorts_give_the_slow_tree(runs in testing::runs(), rule in testing::rules()) {
+    fn all_sorts_give_the_slow_tree(runs in testing::runs(), rule in testing::rules()) {
         let slow = slow_tree(&runs, rule);
-        for tree in learn_both_ways(&runs, BOUND, rule) {
+        for tree in learn_each_way(&runs, BOUND, rule) {
             prop_assert_eq!(&listed(&tree), &slow);
             prop_assert_eq!(&listed(&tree.expanded()), &slow);
             prop_assert_eq!(tree.context_count(), slow.len() as u64);
@@ -40,9 +48,30 @@ proptest! {
     }
 }
 
+#[test]
+fn prefixes_are_merged_past_a_word() {
+    let rng = &mut rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut run = || {
+        let length = rng.random_range(0..150);
+        let steps = (0..length).map(|_| ENDINGS + 3 * u32::from(rng.random_bool(0.02)));
+        steps.chain([length % 2]).collect()
+    };
+    let runs: Vec<Vec<LocationId>> = (0..300).map(|_| run()).collect();
+    let mut slow = BTreeMap::new();
+    for run in &runs {
+        (1..=run.len()).for_each(|length| *slow.entry(&run[..length]).or_insert(0) += 1);
+    }
+    let (paths, mut fast) = (paths(&runs), BTreeMap::new());
+    Prefixes::new(&paths, BOUND).for_each(|occurrence, depth| {
+        let prefix = &paths.text[(occurrence.end - depth) as usize..=occurrence.end as usize];
+        assert_eq!(fast.insert(prefix, occurrence.weight), None);
+    });
+    assert!(fast == slow);
+}
+
 /// Only large groups are sorted by several locations at once.
 #[test]
-fn both_sorts_agree_on_many_runs() {
+fn the_sorts_agree_on_many_runs() {
     let rng = &mut rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
     for (letters, longest, cutoff, max_order) in
         [(1, 900, 0.0, 50), (2, 30, 3.0, u32::MAX), (3, 9, 0.0, 4), (4, 4000, 5.0, u32::MAX)]
@@ -52,13 +81,14 @@ fn both_sorts_agree_on_many_runs() {
             (0..length).map(|_| ENDINGS + rng.random_range(0..letters)).chain([0]).collect()
         };
         let runs: Vec<Vec<LocationId>> = (0..40_000 / longest).map(|_| run()).collect();
-        let [split, suffix] = learn_both_ways(
+        let [split, suffix, doubling] = learn_each_way(
             &runs,
             (ENDINGS + letters) as usize,
             Rule { allows_for_arity: false, cutoff, min_count: 1, max_order },
         );
         assert!(split.order() > 3, "{letters} letters");
         assert!(listed(&split) == listed(&suffix), "{letters} letters");
+        assert!(listed(&split) == listed(&doubling), "{letters} letters");
     }
 }
 
@@ -107,7 +137,7 @@ fn the_trees_are_those_of_two_r_packages() {
         let alphabet = reference["alphabet_size"].as_u64().unwrap() as usize;
 
         for tree in
-            learn_both_ways(&[locations(&reference["sequence"])], ENDINGS as usize + alphabet, rule)
+            learn_each_way(&[locations(&reference["sequence"])], ENDINGS as usize + alphabet, rule)
         {
             let all = listed(&tree);
             let (mut incomplete, mut residuals) = (Contexts::new(), Contexts::new());

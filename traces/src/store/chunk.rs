@@ -212,11 +212,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(64)
-        })]
+        #![proptest_config(crate::store::seeded(64))]
 
         #[test]
         fn symbols_come_back(

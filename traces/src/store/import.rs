@@ -5,11 +5,13 @@ use crate::{Outcome, Program, Symbol};
 use foldhash::HashMap;
 use std::borrow::Cow;
 use std::ops::Range;
+use wide::u8x16;
 
 const MAX_LABELS: usize = 1 << 22;
 const CHUNK_STEPS: u64 = 1 << 21;
 /// Programs repeat their paths, so the symbols of this many distinct lines are remembered.
 const REMEMBERED_LINES: usize = 1 << 12;
+const SHORT_BITS: u32 = 14;
 
 /// Why text cannot be imported.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,18 +28,18 @@ pub enum ImportError {
 pub fn import(name: &str, text: &str) -> Result<(Summary, Vec<Chunk>), ImportError> {
     let text = &*tidied(text);
     let syntax = Syntax::of(text);
-    let mut labels = Labels::default();
+    let mut labels = Labels::new();
     let mut remembered: HashMap<&str, Range<usize>> = HashMap::default();
     let (mut symbols, mut writer) = (Vec::new(), ChunkWriter::default());
     let (mut tally, mut chunks) = (Tally::default(), Vec::new());
     let (mut first_run, mut steps_before) = (0, 0);
-    let mut lines = lines(text).peekable();
-    while let Some(line) = lines.next() {
-        let mut kept = symbols.len();
+    let mut lines = line_ranges(text).peekable();
+    while let Some(range) = lines.next() {
+        let (line, mut kept) = (&text[range.clone()], symbols.len());
         let run = match remembered.get(line) {
             Some(run) => run.clone(),
             None => {
-                syntax.split(line, |label| symbols.push(labels.symbol(label)));
+                syntax.split(text, range, &mut labels, &mut symbols);
                 symbols.push(Outcome::Returned as Symbol);
                 let run = kept..symbols.len();
                 if remembered.len() < REMEMBERED_LINES && run.end < CHUNK_STEPS as usize {
@@ -99,9 +101,13 @@ fn tidied(text: &str) -> Cow<'_, str> {
 }
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
+    line_ranges(text).map(|line| &text[line])
+}
+
+fn line_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     let ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]);
-    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end)
 }
 
 /// How a file separates its symbols.
@@ -125,46 +131,63 @@ impl Syntax {
         Self { delimiter, has_quotes: has(b'"') && has(delimiter) }
     }
 
-    #[inline]
-    fn split(&self, line: &str, mut found: impl FnMut(Label<'_>)) {
+    fn split(
+        &self,
+        text: &str,
+        line: Range<usize>,
+        labels: &mut Labels,
+        symbols: &mut Vec<Symbol>,
+    ) {
         if !self.has_quotes {
-            return self.words(line.as_bytes(), found);
+            return self.words(&text.as_bytes()[line.start..], line.len(), labels, symbols);
         }
-        let mut rest = Some(line);
+        let mut rest = Some(&text[line]);
         while let Some(text) = rest {
             if let Some((field, after)) = self.quoted_field(text) {
                 if !field.is_empty() {
-                    found(Label::new(field.as_bytes()));
+                    symbols.push(labels.symbol(field.as_bytes(), 0..field.len()));
                 }
                 rest = after;
             } else {
                 let (field, after) = self.split_field(text);
-                self.words(field.as_bytes(), &mut found);
+                self.words(text.as_bytes(), field.len(), labels, symbols);
                 rest = after;
             }
         }
     }
 
-    #[inline]
-    fn words(&self, mut text: &[u8], mut found: impl FnMut(Label<'_>)) {
-        let separators = [self.delimiter, b' ', b'\t'];
-        while !text.is_empty() {
-            // Eight bytes at once, since a branch on each would be mispredicted at every symbol.
-            let word = text.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-            let marks =
-                separators.iter().fold(0, |marks, &byte| marks | first_zero(word ^ repeated(byte)));
-            let mut length = marks.trailing_zeros() as usize / 8;
-            if length == 8 {
-                length =
-                    text.iter().position(|byte| separators.contains(byte)).unwrap_or(text.len());
-                if length > 0 {
-                    found(Label::new(&text[..length]));
-                }
-            } else if length > 0 {
-                found(Label::Short(word & ((1 << (8 * length)) - 1) | (length as u64) << 56));
+    /// Finds all the separators of a block at once, so that no word waits for the one before.
+    /// The text past `length` only spares it a slower way of reading the last block.
+    fn words(&self, text: &[u8], length: usize, labels: &mut Labels, symbols: &mut Vec<Symbol>) {
+        let (mut start, mut found) = (0, [0; 64]);
+        for offset in (0..=length).step_by(64) {
+            let mut marks = match text[offset..].first_chunk() {
+                Some(block) => self.separators(block),
+                None => self.separators(&padded(&text[offset..])),
+            };
+            if let left @ ..64 = length - offset {
+                marks = (marks | 1 << left) & u64::MAX >> (63 - left);
             }
-            text = text.get(length + 1..).unwrap_or_default();
+            let mut count = 0;
+            while marks != 0 {
+                let end = offset + marks.trailing_zeros() as usize;
+                if end > start {
+                    found[count % 64] = labels.symbol(text, start..end);
+                    count += 1;
+                }
+                (start, marks) = (end + 1, marks & (marks - 1));
+            }
+            symbols.extend_from_slice(&found[..count]);
         }
+    }
+
+    /// A bit for each byte.
+    #[inline(always)]
+    fn separators(&self, block: &[u8; 64]) -> u64 {
+        block.as_chunks().0.iter().rev().fold(0, |marks, &bytes| {
+            let is = |byte| u8x16::new(bytes).simd_eq(u8x16::splat(byte));
+            marks << 16 | u64::from((is(self.delimiter) | is(b' ') | is(b'\t')).to_bitmask())
+        })
     }
 
     fn split_field<'a>(&self, text: &'a str) -> (&'a str, Option<&'a str>) {
@@ -184,64 +207,49 @@ impl Syntax {
     }
 }
 
-fn repeated(byte: u8) -> u64 {
-    u64::from_le_bytes([byte; 8])
-}
-
-/// Its lowest set bit is in the first zero byte of the word.
-fn first_zero(word: u64) -> u64 {
-    word.wrapping_sub(repeated(1)) & !word & repeated(0x80)
-}
-
-#[derive(Clone, Copy)]
-enum Label<'a> {
-    /// Up to seven bytes and then their number, so that it is found without comparing text.
-    Short(u64),
-    Long(&'a [u8]),
-}
-
-impl<'a> Label<'a> {
-    fn new(text: &'a [u8]) -> Self {
-        if text.len() >= 8 {
-            return Self::Long(text);
-        }
-        let word = text.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        Self::Short(word | (text.len() as u64) << 56)
-    }
+fn padded(text: &[u8]) -> [u8; 64] {
+    let mut block = [0; 64];
+    block[..text.len()].copy_from_slice(text);
+    block
 }
 
 /// Numbers the labels in order of appearance.
-#[derive(Default)]
 struct Labels {
     texts: Vec<String>,
-    short: HashMap<u64, Symbol>,
-    long: HashMap<Box<[u8]>, Symbol>,
+    numbers: HashMap<Box<[u8]>, Symbol>,
+    /// Recent labels of up to seven bytes, as those and their number, found without comparing text.
+    short: Box<[(u64, Symbol); 1 << SHORT_BITS]>,
 }
 
 impl Labels {
-    #[inline(always)]
-    fn symbol(&mut self, label: Label<'_>) -> Symbol {
-        let known = match label {
-            Label::Short(word) => self.short.get(&word),
-            Label::Long(text) => self.long.get(text),
-        };
-        known.copied().unwrap_or_else(|| self.add(label))
+    fn new() -> Self {
+        let short = Box::new([(0, 0); 1 << SHORT_BITS]);
+        Self { texts: Vec::new(), numbers: HashMap::default(), short }
     }
 
-    #[cold]
-    fn add(&mut self, label: Label<'_>) -> Symbol {
-        let symbol = (Outcome::ALL.len() + self.texts.len()) as Symbol;
-        let text = match label {
-            Label::Short(word) => {
-                self.short.insert(word, symbol);
-                &word.to_le_bytes()[..(word >> 56) as usize]
-            }
-            Label::Long(text) => {
-                self.long.insert(text.into(), symbol);
-                text
-            }
+    #[inline(always)]
+    fn symbol(&mut self, text: &[u8], range: Range<usize>) -> Symbol {
+        let length = range.end - range.start;
+        let (Some(&word), ..8) = (text[range.start..].first_chunk(), length) else {
+            return self.look_up(&text[range]);
         };
-        self.texts.push(String::from_utf8_lossy(text).into_owned());
+        let word = u64::from_le_bytes(word) << (64 - 8 * length) | length as u64;
+        let slot =
+            ((word ^ word >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SHORT_BITS)) as usize;
+        if self.short[slot].0 != word {
+            self.short[slot] = (word, self.look_up(&text[range]));
+        }
+        self.short[slot].1
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, label: &[u8]) -> Symbol {
+        if let Some(&symbol) = self.numbers.get(label) {
+            return symbol;
+        }
+        let symbol = (Outcome::ALL.len() + self.texts.len()) as Symbol;
+        self.numbers.insert(label.into(), symbol);
+        self.texts.push(String::from_utf8_lossy(label).into_owned());
         symbol
     }
 }
@@ -282,6 +290,19 @@ mod tests {
             "\"a\",\"b\",\"a\"\n\"long_symbol\",\"\"\n\"a\", b,a\n",
         ] {
             assert_eq!(read(text), "a/b/a/.long_symbol/.a/b/a/.", "{text:?}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::store::seeded(256))]
+
+        #[test]
+        fn symbols_are_what_splitting_gives(line in proptest::collection::vec(0..9usize, 0..200)) {
+            let pieces = ["a", "b", "é", "abcdef", "a", " ", ",", "\t", " "];
+            let line: String = line.into_iter().map(|piece| pieces[piece]).chain(["z"]).collect();
+            let words = line.split([' ', ',', '\t']).filter(|word| !word.is_empty());
+            let run = words.collect::<Vec<_>>().join("/") + "/.";
+            proptest::prop_assert_eq!(read(&format!("{line}\n {line}")), run.repeat(2));
         }
     }
 

@@ -13,3 +13,9 @@ pub use import::{ImportError, import, may_have_title};
 pub use sample::{
     Corpus, CorpusFile, Ending, Inputs, Limits, Origin, Sample, SampleWriter, Summary, Tally,
 };
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(cases) }
+}
