@@ -53,7 +53,9 @@ pub enum Command {
     Report(Report),
     /// Write the model for other tools
     Export(Export),
-    /// Learn a Bayesian network from a table of runs, query it, or watch a live run
+    /// Write a row for each run, with the properties that tell early how it ends
+ Properties(Properties),
+/// Learn a Bayesian network from a table of runs, query it, or watch a live run
     #[command(subcommand)]
     Net(net::Command),
     /// Check stochastic timed automata in UPPAAL's format, or sample their runs
@@ -140,6 +142,15 @@ impl RunLimits {
     pub fn get(&self) -> Limits {
         Limits { max_steps: self.max_steps, timeout: Duration::from_secs_f64(self.timeout) }
     }
+}
+
+#[derive(Args)]
+pub struct Properties {
+    /// A workload's function name, or its path [default: the only one]
+    pub name: Option<String>,
+    /// The table. Its columns' definitions go beside it, in FILE.properties.json
+    #[arg(short, long, value_name = "FILE.csv")]
+    pub output: PathBuf,
 }
 
 #[derive(Args)]

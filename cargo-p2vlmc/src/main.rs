@@ -55,7 +55,8 @@ fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
         Command::Diff(arguments) => commands::diff(session, &arguments),
         Command::Report(arguments) => commands::report(session, &arguments),
         Command::Export(arguments) => commands::export(session, &arguments),
-        Command::Net(command) => commands::net::run(session, &command),
+        Command::Properties(arguments) => commands::properties(session, &arguments),
+Command::Net(command) => commands::net::run(session, &command),
         Command::Automata(command) => commands::automata::run(session, &command),
     }
 }

@@ -24,13 +24,16 @@
 //! ```
 //!
 //! `cargo p2vlmc` turns recording on with the feature `trace`. Without it this crate is `no_std`,
-//! and a marked function compiles to what you wrote.
+//! and a marked function compiles to what you wrote. The feature `forecast` turns it on for good, and
+//! adds the module `forecast`, which tells a running call how it is likely to end.
 
 #![cfg_attr(not(feature = "trace"), no_std)]
 
 #[cfg(not(feature = "trace"))]
 #[allow(missing_docs, reason = "only the expansions of the macros use its items")]
 mod dormant;
+#[cfg(feature = "forecast")]
+pub mod forecast;
 #[cfg(feature = "trace")]
 #[allow(missing_docs, reason = "only the expansions of the macros use its items")]
 mod record;

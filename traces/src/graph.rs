@@ -63,8 +63,13 @@ pub enum BlockKind {
 impl Function {
     /// The path without the crate and modules of a free function, as in `sort::{{closure}}`.
     pub fn short_name(&self) -> &str {
-        let own = self.path.trim_end_matches("::{{closure}}");
-        &self.path[own.rfind("::").map_or(0, |at| at + 2)..]
+        Self::shortened(&self.path)
+    }
+
+    /// As [`Self::short_name`], for any path.
+    pub fn shortened(path: &str) -> &str {
+        let own = path.trim_end_matches("::{{closure}}");
+        &path[own.rfind("::").map_or(0, |at| at + 2)..]
     }
 
     /// The lines from its name to its closing brace.

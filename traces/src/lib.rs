@@ -8,10 +8,12 @@ mod graph;
 mod program;
 pub mod protocol;
 mod run;
+mod symbols;
 
 pub use graph::{Block, BlockKind, Function};
 pub use program::{Alphabet, Event, Program, Symbol};
 pub use run::{Outcome, Value, Values};
+pub use symbols::Symbols;
 
 #[cfg(feature = "store")]
 mod store;

@@ -2,7 +2,7 @@
 
 use super::Batch;
 use super::grams::Grams;
-use super::symbols::{Symbols, UNKNOWN};
+use p2vlmc_traces::Symbols;
 use anyhow::{Context, Result, bail};
 use p2vlmc_traces::{Alphabet, ChunkWriter, GRAM, Outcome, Symbol, Tally, Value, Values};
 
@@ -145,7 +145,7 @@ impl Collector {
         const DAMAGED: &str =
             "the recording is damaged; does the workload write through a wild pointer, or fork?";
         match Outcome::ALL.get(symbol as usize) {
-            _ if symbol == UNKNOWN => bail!(DAMAGED),
+            _ if symbol == Symbols::UNKNOWN => bail!(DAMAGED),
             Some(Outcome::Panicked) => {
                 let Some(Value::Label(message)) = values.next() else { bail!(DAMAGED) };
                 self.end_run(Outcome::Panicked, || {

@@ -8,7 +8,6 @@ mod grams;
 mod repeat;
 mod schedule;
 mod stopping;
-mod symbols;
 mod worker;
 
 pub use repeat::{first_difference, repeats_more};

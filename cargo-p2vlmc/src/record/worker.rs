@@ -3,7 +3,7 @@
 use super::Shown;
 use super::collector::Collector;
 use super::grams::Grams;
-use super::symbols::Symbols;
+use p2vlmc_traces::Symbols;
 use crate::cargo::Workload;
 use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_traces::protocol::{self, Catalogue, Descriptors, Fault, Notice, Request, SharedMemory};

@@ -53,7 +53,11 @@ static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn probe(id: &'static Id) {
-    let event = protocol::event_id(id);
+ push(protocol::event_id(id));
+}
+
+#[inline(always)]
+pub fn push(event: u32) {
     // Both paths end in this one store, which lets the compiler keep the cursor in a register.
     BUFFER
         .with(|buffer| buffer.next.set(buffer.write(event).unwrap_or_else(|| push_slowly(event))));
@@ -64,6 +68,10 @@ pub fn probe(id: &'static Id) {
 #[inline(never)]
 extern "C" fn push_slowly(event: u32) -> *mut u32 {
     BUFFER.with(|buffer| {
+        #[cfg(feature = "forecast")]
+        if super::listener::make_room() {
+            return buffer.write(event).unwrap_or(buffer.next.get());
+        }
         if let Some(link) = buffer.link_for(event) {
             buffer.make_room(link);
             return buffer.write(event).unwrap_or(buffer.next.get());
@@ -93,6 +101,8 @@ pub fn observe(site: &'static Site, value: &(impl Observable + ?Sized)) {
 }
 
 pub fn push_with_value(id: &'static Id, value: Value<'_>) {
+    #[cfg(feature = "forecast")]
+    if super::listener::note(id, value) { return; }
     let event = protocol::event_id(id);
     BUFFER.with(|buffer| {
         let Some(link) = buffer.link_for(event) else {
@@ -155,6 +165,37 @@ pub fn finish(link: &Link) {
     BUFFER.with(|buffer| buffer.hand_over(link, true));
 }
 
+/// Where this thread's probes write.
+#[cfg(feature = "forecast")]
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    pub next: *mut u32,
+    pub end: *mut u32,
+    pub is_paused: bool,
+}
+
+#[cfg(feature = "forecast")]
+impl Cursor {
+    pub const PAUSED: Self = Self { next: null_mut(), end: null_mut(), is_paused: true };
+
+    pub fn is_recording() -> bool {
+        BUFFER.with(|buffer| !buffer.end.get().is_null())
+    }
+
+    /// Returns the one that it replaces.
+    pub fn install(self) -> Self {
+        BUFFER.with(|buffer| Self {
+            next: buffer.next.replace(self.next),
+            end: buffer.end.replace(self.end),
+            is_paused: buffer.is_paused.replace(self.is_paused),
+        })
+    }
+
+    pub fn paused_like(self, other: Self) -> Self {
+        if other.end.is_null() { Self { next: self.next, ..other } } else { self }
+    }
+}
+
 impl Buffer {
     /// Writes the event if there is room, and returns the cursor after it.
     #[inline(always)]
@@ -162,7 +203,8 @@ impl Buffer {
         let next = self.next.get();
         (next < self.end.get()).then(|| {
             // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
-            // ever. The write is volatile because the command reads it if this run never ends.
+ // ever, or in a listener's, which outlive its cursor. The write is volatile because the
+ // command reads it if this run never ends.
             unsafe { next.write_volatile(event) };
             next.wrapping_add(1)
         })

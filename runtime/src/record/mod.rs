@@ -6,12 +6,16 @@ compile_error!("p2vlmc records on Unix systems only; on Windows, use WSL");
 mod buffer;
 mod catalogue;
 mod control;
+#[cfg(feature = "forecast")]
+pub mod listener;
 mod run;
 mod stopwatch;
 mod worker;
 
 pub use buffer::untraced;
 pub use p2vlmc_macro::{trace_locations, workload};
+#[cfg(feature = "forecast")]
+pub use worker::catalogue;
 
 #[doc(hidden)]
 #[macro_export]

@@ -84,16 +84,20 @@ fn work_for(setting: &str, workload: Workload) -> io::Result<std::convert::Infal
     end_process_group()
 }
 
+/// What this process can record, with nothing of a workload.
+pub fn catalogue() -> Catalogue {
+    let (functions, sites) = (catalogue::functions(), catalogue::sites());
+    let endings = protocol::event_id(&ENDINGS[0]);
+    Catalogue { file: String::new(), files: None, hash: 0, functions, sites, endings }
+}
+
 fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
     MEMORY.get_or_init(|| &link.memory);
     let catalogue = Catalogue {
         file: workload.file.to_owned(),
         files: workload.files.map(str::to_owned),
         hash: workload.hash,
-        functions: catalogue::functions(),
-        sites: catalogue::sites(),
-        endings: protocol::event_id(&ENDINGS[0]),
-    };
+        ..catalogue() };
     protocol::send(&link.control, &catalogue)?;
     let usual_hook = panic::take_hook();
     let mut request: Request = protocol::receive(&link.control)?;

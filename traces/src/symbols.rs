@@ -1,15 +1,21 @@
-//! Numbers a worker's events, whose ids are addresses in that one process.
+//! Numbers a process's events, whose ids are addresses in that one process.
 
-use p2vlmc_traces::protocol::{Catalogue, Site};
-use p2vlmc_traces::{Alphabet, Event, Outcome, Program, Symbol};
+use crate::protocol::{Catalogue, Site};
+use crate::{Alphabet, Event, Outcome, Program, Symbol};
 
-/// No worker sends this ending, so it can stand for an id that is not in the catalogue.
-pub const UNKNOWN: Symbol = Outcome::Crashed as Symbol;
+/// No probe writes this ending, so it can stand for an id that is not in the catalogue.
+const UNKNOWN: Symbol = Outcome::Crashed as Symbol;
 
+/// The symbol of each id in a [`Catalogue`].
 pub struct Symbols {
+    /// What the catalogue describes.
     pub program: Program,
+    /// Its events.
     pub alphabet: Alphabet,
-    lowest_id: u32,
+    /// Every id, with its symbol.
+    pub ids: Vec<(u32, Symbol)>,
+    /// The first of them. Ids may wrap around.
+    pub lowest_id: u32,
     /// Each symbol exclusive-or [`UNKNOWN`], so that the gaps are pages of zeros, never touched.
     table: Vec<Symbol>,
     /// Where each `cost!` and `observe!` is, by id.
@@ -17,7 +23,11 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    pub fn new(catalogue: &Catalogue) -> Self {
+    /// What an id that is not in the catalogue comes to.
+ pub const UNKNOWN: Symbol = UNKNOWN;
+
+/// Sorts the catalogue's functions and names, so that the symbols are the same in every process.
+ pub fn new(catalogue: &Catalogue) -> Self {
         let mut functions: Vec<_> = catalogue.functions.iter().collect();
         functions.sort();
         let names = |of_costs: bool| {
@@ -76,7 +86,7 @@ impl Symbols {
             site.unit.into_iter().chain([site.valued]).map(move |id| (id, position.clone()))
         };
         let positions = catalogue.sites.iter().flat_map(positions).collect();
-        Self { program, alphabet, lowest_id, table, positions }
+        Self { program, alphabet, ids, lowest_id, table, positions }
     }
 
     /// Looks ids up. The function holds all it needs by value, for the sake of the hottest loop.
@@ -88,7 +98,8 @@ impl Symbols {
         }
     }
 
-    pub fn describe(&self, id: u32) -> String {
+    /// An id's event in words, for messages.
+ pub fn describe(&self, id: u32) -> String {
         let event = self.alphabet.events[self.translator()(id) as usize];
         let what = self.program.describe(event);
         match (event, self.positions.iter().find(|position| position.0 == id)) {

@@ -1,0 +1,113 @@
+//! `properties`: a row for each run, to learn a Bayesian network from.
+
+use super::Stored;
+use crate::console::{self, counted, real};
+use crate::session::Session;
+use crate::store::write_output;
+use crate::{Status, arguments};
+use anyhow::{Result, ensure};
+use p2vlmc_forecast::{Chosen, Definitions, Effort, Meter, Reading, choose, replay};
+use rayon::prelude::*;
+use serde::Serialize;
+use std::fmt::{self, Write as _};
+use std::io::Write;
+use std::path::PathBuf;
+
+pub fn properties(session: &Session, arguments: &arguments::Properties) -> Result<Status> {
+    let (store, table) = (session.store()?, &arguments.output);
+    let names = session.stored(&store, arguments.name.as_deref())?;
+    ensure!(names.len() == 1, "a table is of one workload, and there are {}; name one", names.len());
+    let stored = Stored::open(&store, &names[0])?;
+    stored.warn_if_edited();
+
+    let progress = console::progress("Choosing", stored.name(), None);
+    let Chosen { definitions, loss, gains, left_out } =
+        choose(&stored.sample.summary, &stored.sample.chunks, Effort::FULL)?;
+    let beside = super::net::properties_beside(table);
+    write_output(Some(table), |output| {
+        write_rows(&stored, &definitions, output)?;
+        // Before the table takes its name, so that a failure leaves the old pair.
+        write_output(Some(&beside), |output| Ok(serde_json::to_writer(output, &definitions)?))
+    })?;
+    drop(progress);
+    for name in left_out {
+        console::note(format!(
+            "the observation `{name}` is left out: a network needs numbers, or a few hundred labels at most"
+        ));
+    }
+    let columns: Vec<String> = definitions.properties.into_iter().map(|own| own.name).collect();
+    let found = columns[columns.len() - gains.len()..].iter().cloned().zip(gains);
+    session.print(&Written {
+        workload: definitions.workload,
+        runs: stored.sample.summary.tally.runs,
+        table: table.clone(),
+        definitions: beside,
+        checkpoints: definitions.checkpoints,
+        log_loss: loss,
+        found: found.map(|(name, gain)| Found { name, gain }).collect(),
+        columns,
+    })?;
+    Ok(Status::Done)
+}
+
+fn write_rows(stored: &Stored, definitions: &Definitions, output: &mut dyn Write) -> Result<()> {
+    let (meter, alphabet) = (Meter::new(definitions, stored.program())?, stored.program().alphabet());
+    let mut heading = csv::Writer::from_writer(&mut *output);
+    heading.write_record(definitions.properties.iter().map(|own| as_text(&own.name).into_owned()))?;
+    drop(heading.into_inner().map_err(|error| error.into_error())?);
+    let rows = |chunk| {
+        let (mut rows, mut cell) = (csv::Writer::from_writer(Vec::new()), String::new());
+        replay(chunk, &alphabet, &mut meter.clone(), |_| Some(&[]), |meter, _, _| {
+            // Writing to memory cannot fail.
+            for reading in meter.readings() {
+                cell.clear();
+                let _ = match reading {
+                    Reading::Label(label) => cell.write_str(&as_text(&label)),
+                    other => write!(cell, "{other}"),
+                };
+                let _ = rows.write_field(&cell);
+            }
+            let _ = rows.write_record(None::<&[u8]>);
+        })?;
+        Ok(rows.into_inner()?)
+    };
+    for chunks in stored.sample.chunks.chunks(4 * rayon::current_num_threads()) {
+        let parts: Vec<Vec<u8>> = chunks.par_iter().map(rows).collect::<Result<_>>()?;
+        parts.iter().try_for_each(|part| output.write_all(part))?;
+    }
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct Written {
+    workload: String,
+    runs: u64,
+    table: PathBuf,
+    definitions: PathBuf,
+    columns: Vec<String>,
+    checkpoints: Vec<u64>,
+    /// Of held-out runs at the checkpoints, in nats, without the properties that were found.
+    log_loss: f64,
+    found: Vec<Found>,
+}
+
+#[derive(Serialize)]
+struct Found {
+    name: String,
+    /// How much it lowered the log-loss, after those before it.
+    gain: f64,
+}
+
+impl fmt::Display for Written {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (runs, columns) = (counted(self.runs, "run"), counted(self.columns.len() as u64, "column"));
+        let (table, definitions) = (self.table.display(), self.definitions.display());
+        writeln!(f, "{}: {runs} and {columns} in {table}, defined in {definitions}", self.workload)?;
+        if self.found.is_empty() {
+            return write!(f, "  no property of these runs tells more, early, than the steps so far and the observations");
+        }
+        writeln!(f, "  these tell early how a run ends, and lower the log-loss from {}:", real(self.log_loss))?;
+        let row = |found: &Found| vec![format!("  {}", found.name), format!("-{}", real(found.gain))];
+        write!(f, "{}", console::table(&Vec::from_iter(self.found.iter().map(row)), 1))
+    }
+}

@@ -1,0 +1,137 @@
+//! The properties that a program's graph offers, and their names.
+
+use crate::{Mark, Measure, Property, Span};
+use p2vlmc_traces::{BlockKind, Event, Function, Summary};
+use std::collections::HashMap;
+
+/// Something to count, or to wait for, and how a heading refers to it.
+#[derive(Clone)]
+pub struct Named<T> {
+    pub item: T,
+    name: String,
+}
+
+/// What the runs reached.
+#[derive(Default)]
+pub struct Candidates {
+    /// Blocks and costs.
+    pub counts: Vec<Named<Mark>>,
+    /// First visits, and the ends of first loops and calls.
+    pub moments: Vec<Named<Span>>,
+    /// Trips, branches and the steps of calls.
+    pub structural: Vec<Property>,
+}
+
+impl Named<Mark> {
+    pub fn by_step(&self, step: u64) -> Property {
+        let measure = Measure::ByStep(self.item.clone(), step);
+        Property { name: format!("{} by step {step})", self.name), measure }
+    }
+
+    pub fn until(&self, moment: &Named<Span>) -> Property {
+        let measure = Measure::Until(self.item.clone(), moment.item.clone());
+        Property { name: format!("{} by {})", self.name, moment.name), measure }
+    }
+}
+
+impl Named<Span> {
+    pub fn time(&self) -> Property {
+        Property { name: format!("time({})", self.name), measure: Measure::Time(self.item.clone()) }
+    }
+}
+
+impl Candidates {
+    pub fn of(Summary { program, tally, .. }: &Summary) -> Self {
+        let (events, names) = (program.alphabet().events, program.step_names());
+        let positions: HashMap<Event, &str> = (events.iter().copied())
+            .zip(names.iter().map(String::as_str))
+            .collect();
+        let reached = || tally.reached.iter().filter_map(|&symbol| events.get(symbol as usize));
+        let polled: Vec<_> = reached().filter(|event| matches!(event, Event::Resume(_))).collect();
+        let mut all = Self::default();
+        for cost in program.costs_in(tally).map(|cost| &program.costs[cost as usize]) {
+            all.counts.push(Named { item: Mark::Cost(cost.clone()), name: format!("cost({cost}") });
+        }
+        for event in reached() {
+            let mark = match *event {
+                Event::Label(label) => Mark::Symbol(program.labels[label as usize].clone()),
+                Event::Block { function, block } => {
+                    // A poll ends with an exit, as a call does, so its spans would end too soon.
+                    if !polled.contains(&&Event::Resume(function)) {
+                        let position = |block| positions[&Event::Block { function, block }];
+                        all.add_spans((function, &program.functions[function as usize]), block, position);
+                    }
+                    Mark::Block(function, block)
+                }
+                _ => continue,
+            };
+            let name = positions[event];
+            let first_visit = Span { start: mark.clone(), ends: Vec::new(), frame: None };
+            all.moments.push(Named { item: first_visit, name: name.to_owned() });
+            all.counts.push(Named { item: mark, name: format!("visits({name}") });
+        }
+        all
+    }
+
+    /// The call, the loop or the branch that starts at a block.
+    fn add_spans<'a>(
+        &mut self,
+        (function, graph): (u32, &Function),
+        start: u32,
+        position: impl Fn(u32) -> &'a str,
+    ) {
+        let (block, here) = (&graph.blocks[start as usize], position(start));
+        let span = |ends: &[u32]| Span {
+            start: Mark::Block(function, start),
+            ends: ends.iter().map(|&end| Mark::Block(function, end)).chain([Mark::Exit(function)]).collect(),
+            frame: Some([Mark::Block(function, 0), Mark::Exit(function)]),
+        };
+        let mut add = |name, measure| self.structural.push(Property { name, measure });
+        if block.kind == BlockKind::Loop {
+            let around = |&inner: &u32| graph.blocks[inner as usize].enclosing_loop;
+            let is_inside = |&other: &u32| std::iter::successors(Some(other), around).any(|at| at == start);
+            let inside = (0..graph.blocks.len() as u32).filter(is_inside);
+            let next = inside.clone().flat_map(|inner| &graph.blocks[inner as usize].successors);
+            let mut after: Vec<u32> = next.copied().filter(|next| !is_inside(next)).collect();
+            after.sort_unstable();
+            after.dedup();
+            let is_body = |inner: &u32| {
+                graph.blocks[*inner as usize].kind == BlockKind::Body && around(inner) == Some(start)
+            };
+            let body = Mark::Block(function, inside.clone().find(is_body).unwrap_or(start));
+            add(format!("trips({here})"), Measure::Trips(body, span(&after)));
+            return self.moments.push(Named { item: span(&after), name: format!("end of {here}") });
+        }
+        if block.successors.len() + usize::from(block.exits) > 1 {
+            let ways = block.successors.iter().map(|&way| position(way)).chain(["exit"]);
+            let ways = ways.map(str::to_owned).collect();
+            add(format!("branch({here})"), Measure::Branch(span(&block.successors), ways));
+        }
+        if start == 0 {
+            let call = format!("{} at {here}", graph.short_name());
+            add(format!("steps({call})"), Measure::Length(span(&[])));
+            self.moments.push(Named { item: span(&[]), name: format!("end of {call}") });
+        }
+    }
+}
+
+/// The columns that every table has: steps, the outcome, named costs and observations.
+pub fn totals(Summary { program, tally, .. }: &Summary) -> Vec<Property> {
+    let property = |name: &str, measure| Property { name: name.to_owned(), measure };
+    let costs = program.costs_in(tally).map(|cost| &program.costs[cost as usize]);
+    let observed = program.observations_in(tally).map(|name| &program.observations[name as usize]);
+    let observation = |name: &String| Measure::Observation { name: name.clone(), is_once: true };
+    let mut all = vec![property("steps", Measure::Steps), property("outcome", Measure::Outcome)];
+    all.extend(costs.map(|cost| property(cost, Measure::Total(Mark::Cost(cost.clone())))));
+    all.extend(observed.map(|name| property(name, observation(name))));
+    // The user's names come first.
+    for at in (2..all.len()).chain([1]) {
+        let others = |at| if at == 1 { 2..all.len() } else { 2..at };
+        let mut name = all[at].name.clone();
+        while all[others(at)].iter().any(|other| other.name == name) {
+            name += "'";
+        }
+        all[at].name = name;
+    }
+    all
+}

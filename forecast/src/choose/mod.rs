@@ -1,0 +1,198 @@
+//! Chooses the properties that tell most, early, about how a run ends.
+//!
+//! A graph offers thousands, and many say the same, which a network would count twice. So a property
+//! is kept only if the network that `net learn` would make forecasts held-out runs better with it,
+//! at checkpoints along the way. That test takes milliseconds, so a cheap one picks whom to give it
+//! to: whether a property's value goes with the errors that the forecasts still make.
+
+mod candidates;
+mod pilot;
+mod trial;
+
+use crate::tracker::STEPS;
+use crate::{Code, Definitions, Error, Measure, Property};
+use candidates::Candidates;
+use foldhash::{HashSet, HashSetExt};
+use p2vlmc_traces::{Chunk, Summary};
+use pilot::{Column, Pilot, cuts, numbers};
+use rayon::prelude::*;
+use trial::{Cases, Trial};
+
+/// A property must lower the log-loss by this many nats, beyond noise.
+const LEAST_GAIN: f64 = 0.002;
+/// With fewer runs, nothing could be told from noise.
+const LEAST_RUNS: u64 = 30;
+/// So many candidates are measured in one pass, which bounds the memory.
+const BATCH: usize = 256;
+
+/// How hard to look.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// The most runs to look at.
+    runs: u64,
+    /// About the most events in them.
+    events: u64,
+    /// The most of those runs to forecast.
+    held_out: u64,
+    /// How many counts, and half as many moments, are tried with each other.
+    breadth: usize,
+    /// Each round keeps at most one property.
+    rounds: usize,
+    /// How many properties a round tries.
+    trials: usize,
+}
+
+impl Effort {
+    /// A few seconds.
+    pub const FULL: Self =
+        Self { runs: 40_000, events: 1 << 29, held_out: 3_000, breadth: 10, rounds: 10, trials: 6 };
+    /// A tenth of that, for a first look.
+    pub const QUICK: Self =
+        Self { runs: 8_000, events: 1 << 26, held_out: 500, breadth: 4, rounds: 3, trials: 3 };
+}
+
+/// What [`choose`] found.
+#[derive(Clone, Debug)]
+pub struct Chosen {
+    /// Steps, the outcome, the named costs, the observations, and then the properties that it found.
+    pub definitions: Definitions,
+    /// The log-loss of held-out runs without those, in nats.
+    pub loss: f64,
+    /// How much each of those lowered it, in order.
+    pub gains: Vec<f64>,
+    /// The observations that a network cannot hold: they have hundreds of labels, or no finite number.
+    pub left_out: Vec<String>,
+}
+
+/// Chooses the properties of a sample's runs.
+pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Chosen, Error> {
+    let code = code_of(summary);
+    let mut pilot = Pilot::new(&summary.program, &code, chunks, effort);
+    let mut totals = pilot.measure(candidates::totals(summary), true)?;
+    pilot.checkpoints = checkpoints(&totals[STEPS]);
+    let left_out = totals.extract_if(.., |column| !column.is_learnable());
+    let left_out = left_out.map(|column| column.property.name).collect();
+    for column in &mut totals {
+        if let Measure::Observation { is_once, .. } = &mut column.property.measure {
+            *is_once = !column.is_repeated;
+        }
+    }
+    let mut properties: Vec<Property> = totals.into_iter().map(|column| column.property).collect();
+    let (mut loss, mut gains) = (0.0, Vec::new());
+    if summary.tally.runs >= LEAST_RUNS {
+        let totals = pilot.measure(properties.clone(), true)?;
+        let cases = Cases::new(&totals, &pilot.checkpoints);
+        let mut search = Search { best: cases.try_out(&Vec::from_iter(&totals))?, cases, kept: totals, effort };
+        loss = search.cases.mean_loss(&search.best);
+        let pool = search.shortlist(&pilot, Candidates::of(summary))?;
+        gains = search.grow(pool)?;
+        properties = search.kept.into_iter().map(|column| column.property).collect();
+    }
+    let checkpoints = pilot.checkpoints;
+    let mut definitions = Definitions::new(&summary.name, code, properties);
+    definitions.checkpoints = checkpoints;
+    Ok(Chosen { definitions, loss, gains, left_out })
+}
+
+pub(crate) fn code_of(Summary { program, tally, .. }: &Summary) -> Vec<Code> {
+    let reached: HashSet<_> = program.functions_in(tally).map(std::ptr::from_ref).collect();
+    let code = |function: &p2vlmc_traces::Function| Code {
+        path: function.path.clone(),
+        hash: Code::hash_of(function),
+        reached: reached.contains(&std::ptr::from_ref(function)),
+    };
+    program.functions.iter().map(code).collect()
+}
+
+/// The first step, the median's sixteenth, eighth, quarter and half, the median, and one in the tail.
+fn checkpoints(steps: &Column) -> Vec<u64> {
+    let all = || numbers(&steps.training).chain(numbers(&steps.held_out));
+    let [median, late] = [2, 5].map(|parts| cuts(all(), parts).pop().unwrap_or(0.0));
+    let steps = [1.0, median / 16.0, median / 8.0, median / 4.0, median / 2.0, median, late];
+    let mut steps = steps.map(|step| (step as u64).max(1)).to_vec();
+    steps.dedup();
+    steps
+}
+
+struct Search {
+    cases: Cases,
+    kept: Vec<Column>,
+    best: Trial,
+    effort: Effort,
+}
+
+impl Search {
+    /// The most promising candidates, with the best counts taken at each checkpoint and best moment.
+    fn shortlist(&self, pilot: &Pilot<'_>, all: Candidates) -> Result<Vec<Column>, Error> {
+        let (breadth, steps) = (self.effort.breadth, &pilot.checkpoints);
+        let middle = steps[steps.len() / 2];
+        let counts = self.best_of(pilot, &all.counts, breadth, |count| count.by_step(middle))?;
+        let moments = self.best_of(pilot, &all.moments, 2 * breadth, |moment| moment.time())?;
+        let structural = self.best_of(pilot, &all.structural, 2 * breadth, Property::clone)?;
+
+        let mut pool: Vec<Property> = structural.into_iter().cloned().collect();
+        pool.extend(moments.iter().map(|moment| moment.time()));
+        for count in counts {
+            pool.extend(steps[1..].iter().map(|&step| count.by_step(step)));
+            pool.extend(moments.iter().take(breadth / 2).map(|moment| count.until(moment)));
+        }
+        pool.retain(|new| self.kept.iter().all(|old| old.property.name != new.name));
+        let pool = self.best_of(pilot, &pool, 8 * breadth, Property::clone)?;
+        pilot.measure(pool.into_iter().cloned().collect(), true)
+    }
+
+    /// The items whose properties promise most. Of those that say the same, only the first counts.
+    fn best_of<'a, T>(
+        &self,
+        pilot: &Pilot<'_>,
+        items: &'a [T],
+        most: usize,
+        property: impl Fn(&T) -> Property,
+    ) -> Result<Vec<&'a T>, Error> {
+        let mut promises = Vec::new();
+        for batch in items.chunks(BATCH) {
+            let columns = pilot.measure(batch.iter().map(&property).collect(), false)?;
+            let promise = |column| self.cases.promise(&self.cases.classes(column), &self.best);
+            promises.par_extend(columns.par_iter().map(promise));
+        }
+        Ok(ranked(&promises).take(most).map(|index| &items[index]).collect())
+    }
+
+    /// Keeps the best property of each round, and returns what each gained.
+    fn grow(&mut self, pool: Vec<Column>) -> Result<Vec<f64>, Error> {
+        let classify = |column: Column| Some((self.cases.classes(&column), column));
+        let mut pool: Vec<_> = pool.into_par_iter().map(classify).collect();
+        let mut gains = Vec::new();
+        for _ in 0..self.effort.rounds {
+            let promise = |entry: &Option<(Vec<u8>, Column)>| {
+                entry.as_ref().map_or(0.0, |entry| self.cases.promise(&entry.0, &self.best))
+            };
+            let promises: Vec<f64> = pool.par_iter().map(promise).collect();
+            let take = |index: usize| Some((index, pool[index].take()?));
+            let tried: Vec<_> = ranked(&promises).take(self.effort.trials).filter_map(take).collect();
+            let try_out = |(index, entry): (usize, (Vec<u8>, Column))| {
+                let trial = self.cases.try_out(&Vec::from_iter(self.kept.iter().chain([&entry.1])))?;
+                Ok((self.cases.sure_gain(&self.best, &trial), trial, index, entry))
+            };
+            let mut tried: Vec<_> = tried.into_par_iter().map(try_out).collect::<Result<_, Error>>()?;
+            tried.retain(|trial| trial.0 > LEAST_GAIN);
+            tried.sort_by(|a, b| a.0.total_cmp(&b.0));
+            if let Some((_, trial, _, (_, column))) = tried.pop() {
+                gains.push(self.cases.mean_loss(&self.best) - self.cases.mean_loss(&trial));
+                self.kept.push(column);
+                self.best = trial;
+            }
+            // Those that helped less may still help in a later round. The others are dropped.
+            tried.into_iter().for_each(|(_, _, index, entry)| pool[index] = Some(entry));
+        }
+        Ok(gains)
+    }
+}
+
+/// The positions of the distinct promises that are worth a trial, the best first.
+fn ranked(promises: &[f64]) -> impl Iterator<Item = usize> {
+    let mut order: Vec<usize> = (0..promises.len()).collect();
+    order.sort_by(|&a, &b| promises[b].total_cmp(&promises[a]));
+    let mut seen = HashSet::new();
+    order.into_iter().filter(move |&at| promises[at] > LEAST_GAIN && seen.insert(promises[at].to_bits()))
+}

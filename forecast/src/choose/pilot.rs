@@ -1,0 +1,113 @@
+//! The runs on which properties are tried: most to learn from, and the others to forecast.
+
+use super::Effort;
+use crate::stored::{Stage, replay};
+use crate::{Code, Definitions, Error, Meter, Property, Reading};
+use p2vlmc_traces::{Alphabet, Chunk, Program};
+use rayon::prelude::*;
+
+pub struct Pilot<'a> {
+    program: &'a Program,
+    alphabet: Alphabet,
+    code: &'a [Code],
+    chunks: &'a [Chunk],
+    /// Runs from this number on are left out.
+    end: u64,
+    /// One run in so many is held out.
+    stride: u64,
+    pub checkpoints: Vec<u64>,
+}
+
+/// A property's readings.
+#[derive(Clone)]
+pub struct Column {
+    pub property: Property,
+    /// At the end of each run to learn from.
+    pub training: Vec<Reading>,
+    /// At the end of each held-out run.
+    pub held_out: Vec<Reading>,
+    /// At each checkpoint that a held-out run reaches.
+    pub cases: Vec<Reading>,
+    /// Whether it is an observation that some run gave twice.
+    pub is_repeated: bool,
+}
+
+impl<'a> Pilot<'a> {
+    pub fn new(program: &'a Program, code: &'a [Code], all: &'a [Chunk], effort: Effort) -> Self {
+        let mut events = 0;
+        let is_wanted = |chunk: &&Chunk| {
+            let before = events;
+            events += chunk.len();
+            chunk.runs.start < effort.runs && before < effort.events
+        };
+        let chunks = &all[..all.iter().take_while(is_wanted).count()];
+        let end = chunks.last().map_or(0, |chunk| chunk.runs.end.min(effort.runs));
+        let stride = end.div_ceil(effort.held_out).max(3);
+        Self { program, alphabet: program.alphabet(), code, chunks, end, stride, checkpoints: Vec::new() }
+    }
+
+    /// With `trains` false, only the held-out runs are measured.
+    pub fn measure(&self, properties: Vec<Property>, trains: bool) -> Result<Vec<Column>, Error> {
+        let definitions = Definitions::new("", self.code.to_vec(), properties);
+        let meter = Meter::new(&definitions, self.program)?;
+        let column = |property| {
+            let (training, held_out, cases) = Default::default();
+            Column { property, training, held_out, cases, is_repeated: false }
+        };
+        let mut columns: Vec<Column> = definitions.properties.into_iter().map(column).collect();
+        let stops = |run| match run % self.stride {
+            _ if run >= self.end => None,
+            0 => Some(&self.checkpoints[..]),
+            _ => trains.then_some(&[][..]),
+        };
+        let of_chunk = |chunk| {
+            let mut columns = columns.clone();
+            replay(chunk, &self.alphabet, &mut meter.clone(), stops, |meter, run, stage| {
+                for (index, column) in columns.iter_mut().enumerate() {
+                    column.is_repeated |= meter.is_repeated(index);
+                    let readings = match stage {
+                        Stage::Stop(_) => &mut column.cases,
+                        Stage::End if run % self.stride == 0 => &mut column.held_out,
+                        Stage::End => &mut column.training,
+                    };
+                    readings.push(meter.reading(index));
+                }
+            })?;
+            Ok(columns)
+        };
+        let parts: Vec<_> = self.chunks.par_iter().map(of_chunk).collect::<Result<_, Error>>()?;
+        for part in parts {
+            for (column, part) in columns.iter_mut().zip(part) {
+                column.training.extend(part.training);
+                column.held_out.extend(part.held_out);
+                column.cases.extend(part.cases);
+                column.is_repeated |= part.is_repeated;
+            }
+        }
+        Ok(columns)
+    }
+}
+
+impl Column {
+    /// Whether a network can have it: some run gave a value, and its labels are not ids.
+    pub fn is_learnable(&self) -> bool {
+        let all = || self.training.iter().chain(&self.held_out);
+        let has_labels = all().any(|reading| matches!(reading, Reading::Label(_)));
+        let labels = || all().map(Reading::to_string).collect::<foldhash::HashSet<_>>().len();
+        all().any(|reading| *reading != Reading::Unknown)
+            && (!has_labels || labels() <= p2vlmc_monitor::MAX_STATES / 2)
+    }
+}
+
+pub fn numbers(readings: &[Reading]) -> impl Iterator<Item = f64> + Clone {
+    readings.iter().filter_map(|reading| if let Reading::Number(x) = reading { Some(*x) } else { None })
+}
+
+/// The distinct values that cut some numbers into so many equal parts, ascending.
+pub fn cuts(numbers: impl Iterator<Item = f64>, parts: usize) -> Vec<f64> {
+    let mut all: Vec<f64> = numbers.collect();
+    all.sort_unstable_by(f64::total_cmp);
+    let mut cuts: Vec<f64> = (1..parts).filter_map(|part| all.get(part * all.len() / parts)).copied().collect();
+    cuts.dedup();
+    cuts
+}

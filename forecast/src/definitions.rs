@@ -1,0 +1,165 @@
+//! What each column of a table of properties measures, and in which code.
+
+use crate::Error;
+use p2vlmc_monitor::Network;
+use p2vlmc_traces::Function;
+use serde::{Deserialize, Serialize};
+
+const KIND: &str = "p2vlmc properties";
+const VERSION: u64 = 1;
+
+/// The contents of the file beside a table of properties, which its network then carries.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definitions {
+    kind: String,
+    version: u64,
+    /// The workload whose runs the table holds.
+    pub workload: String,
+    /// The steps at which forecasts were tried, ascending.
+    pub checkpoints: Vec<u64>,
+    /// The table's columns. The first is the steps, and the second the outcome.
+    pub properties: Vec<Property>,
+    /// Every traced function in the workload's executable.
+    pub code: Vec<Code>,
+}
+
+/// A column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Property {
+    /// Its heading.
+    pub name: String,
+    /// What it holds.
+    pub measure: Measure,
+}
+
+/// A traced function, known by what moving it does not change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code {
+    /// As [`Function::path`].
+    pub path: String,
+    /// [`Function::hash`] in hexadecimal, since many readers of JSON round large numbers.
+    pub hash: String,
+    /// Whether some run entered it.
+    pub reached: bool,
+}
+
+/// An event that can be counted or waited for. Functions are positions in [`Definitions::code`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    /// A function, and a block in it.
+    Block(u32, u32),
+    /// The end of a call of a function.
+    Exit(u32),
+    /// One unit of a named cost.
+    Cost(String),
+    /// A step of an imported trace.
+    Symbol(String),
+}
+
+/// How a property is read off a run. A count that waits for something stops when the run ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure<M = Mark> {
+    /// The steps of the whole run.
+    Steps,
+    /// How the run ended.
+    Outcome,
+    /// A count over the whole run.
+    Total(M),
+    /// The last value that `observe!` gave.
+    Observation {
+        /// The name that it was given under.
+        name: String,
+        /// Whether no run gave two, so that the first is known to be the last.
+        is_once: bool,
+    },
+    /// A count over the first so many steps.
+    ByStep(M, u64),
+    /// A count from the start of the run to the end of a span.
+    Until(M, Span<M>),
+    /// As [`Self::Until`], of a loop's own trips. While the loop goes on, there are at least as many.
+    Trips(M, Span<M>),
+    /// The step at which a span ends.
+    Time(Span<M>),
+    /// The steps in a span.
+    Length(Span<M>),
+    /// Which of its ends a span has, by these names.
+    Branch(Span<M>, Vec<String>),
+}
+
+/// The stretch of a run from the first visit of a block, to the first of some events in that same call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span<M = Mark> {
+    /// The block.
+    pub start: M,
+    /// The events. With none, the span ends as it starts.
+    pub ends: Vec<M>,
+    /// The entry and the exit of the block's function, which tell its calls apart.
+    pub frame: Option<[M; 2]>,
+}
+
+impl Definitions {
+    #[cfg(feature = "store")]
+    pub(crate) fn new(workload: &str, code: Vec<Code>, properties: Vec<Property>) -> Self {
+        let (kind, workload) = (KIND.to_owned(), workload.to_owned());
+        Self { kind, version: VERSION, workload, checkpoints: Vec::new(), properties, code }
+    }
+
+    /// Those that a network carries.
+    pub fn of(network: &Network) -> Result<Self, Error> {
+        let annotations = network.annotations();
+        match (annotations["kind"].as_str(), annotations["version"].as_u64()) {
+            (Some(KIND), Some(VERSION)) => {
+                Self::deserialize(annotations).map_err(|error| Error::Damaged(error.to_string()))
+            }
+            (Some(KIND), version) => Err(Error::Version(version.unwrap_or(0))),
+            _ => Err(Error::NoDefinitions),
+        }
+    }
+}
+
+impl Code {
+    pub(crate) fn hash_of(function: &Function) -> String {
+        format!("{:016x}", function.hash)
+    }
+}
+
+impl<M> Measure<M> {
+    /// The same measure, with each event replaced.
+    pub(crate) fn map<N>(&self, mut to: impl FnMut(&M) -> N) -> Measure<N> {
+        match self {
+            Self::Steps => Measure::Steps,
+            Self::Outcome => Measure::Outcome,
+            Self::Total(count) => Measure::Total(to(count)),
+            Self::Observation { name, is_once } => {
+                Measure::Observation { name: name.clone(), is_once: *is_once }
+            }
+            Self::ByStep(count, step) => Measure::ByStep(to(count), *step),
+            Self::Until(count, span) => Measure::Until(to(count), span.map(to)),
+            Self::Trips(count, span) => Measure::Trips(to(count), span.map(to)),
+            Self::Time(span) => Measure::Time(span.map(to)),
+            Self::Length(span) => Measure::Length(span.map(to)),
+            Self::Branch(span, names) => Measure::Branch(span.map(to), names.clone()),
+        }
+    }
+
+    /// What it waits for.
+    pub(crate) fn span(&self) -> Option<&Span<M>> {
+        match self {
+            Self::Until(_, span) | Self::Trips(_, span) => Some(span),
+            Self::Time(span) | Self::Length(span) | Self::Branch(span, _) => Some(span),
+            _ => None,
+        }
+    }
+}
+
+impl<M> Span<M> {
+    fn map<N>(&self, mut to: impl FnMut(&M) -> N) -> Span<N> {
+        Span {
+            start: to(&self.start),
+            ends: self.ends.iter().map(&mut to).collect(),
+            frame: self.frame.as_ref().map(|frame| frame.each_ref().map(to)),
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Reads the properties off a run as its events go by.
+//!
+//! Stored runs and live ones go through this same code, so a table and a live call cannot disagree.
+//! An event only adds one to its counter and compares that with an alarm, which wakes the properties
+//! that wait for it.
+
+use crate::plan::{Counter, Plan};
+use crate::{Definitions, Error, Measure, Span};
+use p2vlmc_traces::{Outcome, Program, Symbol, Value};
+use std::sync::Arc;
+
+/// What is known of a property so far.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Reading {
+    /// Nothing.
+    #[default]
+    Unknown,
+    /// It will be no less than this.
+    AtLeast(u64),
+    /// Its final value. Infinity stands for `never`.
+    Number(f64),
+    /// Its final value.
+    Label(Arc<String>),
+}
+
+/// The properties of one run.
+#[derive(Clone, Debug)]
+pub struct Meter {
+    plan: Arc<Plan>,
+    slots: Vec<Slot>,
+    /// The slots before any event.
+    fresh: Arc<[Slot]>,
+    /// By property.
+    progress: Vec<Progress>,
+    steps: u64,
+    /// A position in the plan's.
+    next_stop: usize,
+    news: u64,
+    outcome: Option<Outcome>,
+    stranger: Option<Counter>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    count: u64,
+    alarm: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Progress {
+    /// The final value, or the latest of an observation.
+    value: Reading,
+    /// The step at which its span started, or how often it was observed.
+    started: u64,
+    /// How many calls of the span's function were running then.
+    depth: u64,
+}
+
+/// The counter of each event, by its symbol or by whatever else it is known by.
+#[derive(Debug)]
+pub struct Counters {
+    lowest: u32,
+    table: Vec<Counter>,
+}
+
+impl Meter {
+    /// Fails if the program is not the code that the definitions were made for.
+    pub fn new(definitions: &Definitions, program: &Program) -> Result<Self, Error> {
+        let plan = Arc::new(Plan::new(definitions, program)?);
+        let mut slots = vec![Slot { count: 0, alarm: 0 }; plan.waiting.len()];
+        let starts = plan.measures.iter().filter_map(Measure::span).map(|span| span.start);
+        for counter in starts.chain(plan.strangers.iter().map(|stranger| stranger.0)) {
+            slots[counter as usize].alarm = 1;
+        }
+        Ok(Self {
+            fresh: slots.as_slice().into(),
+            slots,
+            progress: vec![Progress::default(); plan.measures.len()],
+            steps: 0,
+            next_stop: 0,
+            news: 0,
+            outcome: None,
+            stranger: None,
+            plan,
+        })
+    }
+
+    /// For events that are known by these ids, of which `lowest` is the least.
+    pub fn counters(&self, lowest: u32, ids: &[(u32, Symbol)]) -> Counters {
+        let index = |id: u32| id.wrapping_sub(lowest) as usize;
+        let mut table = vec![0; ids.iter().map(|id| index(id.0) + 1).max().unwrap_or(0)];
+        ids.iter().for_each(|&(id, symbol)| table[index(id)] = self.plan.counters[symbol as usize]);
+        Counters { lowest, table }
+    }
+
+    /// For events that are symbols.
+    pub fn counters_by_symbol(&self) -> Counters {
+        Counters { lowest: 0, table: self.plan.counters.clone() }
+    }
+
+    /// Starts another run.
+    pub fn reset(&mut self) {
+        self.slots.copy_from_slice(&self.fresh);
+        self.progress.fill(Progress::default());
+        (self.steps, self.next_stop, self.outcome, self.stranger) = (0, 0, None, None);
+    }
+
+    /// Takes events that have no value and do not end the run.
+    pub fn count(&mut self, mut events: &[u32], counters: &Counters) {
+        while !events.is_empty() {
+            // An event is at most one step, so this many cannot pass the next stop.
+            let stop = self.plan.stops.get(self.next_stop).copied().unwrap_or(u64::MAX);
+            let room = (events.len() as u64).min(stop - self.steps) as usize;
+            let (taken, alarm) = self.count_until_alarm(&events[..room], counters);
+            events = &events[taken..];
+            if let Some(counter) = alarm {
+                self.wake(counter);
+            }
+            if self.steps == stop {
+                self.stop();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count_until_alarm(&mut self, events: &[u32], counters: &Counters) -> (usize, Option<Counter>) {
+        let (slots, table, lowest) = (&mut self.slots[..], &counters.table[..], counters.lowest);
+        let mut steps = self.steps;
+        for (index, event) in events.iter().enumerate() {
+            let Some(&counter) = table.get(event.wrapping_sub(lowest) as usize) else { continue };
+            let slot = &mut slots[counter as usize];
+            steps += u64::from(counter & 1);
+            slot.count = slot.count.wrapping_add(1);
+            if slot.count == slot.alarm {
+                self.steps = steps;
+                return (index + 1, Some(counter));
+            }
+        }
+        self.steps = steps;
+        (events.len(), None)
+    }
+
+    /// Takes a cost with its amount, or an observation.
+    pub fn note(&mut self, symbol: Symbol, value: Value<'_>) {
+        let label = |text: &str| Reading::Label(Arc::new(text.to_owned()));
+        let reading = match value {
+            Value::Amount(amount) => {
+                let count = &mut self.slots[self.plan.counters[symbol as usize] as usize].count;
+                return *count = count.saturating_add(amount);
+            }
+            Value::Number(number) if number.is_finite() => Reading::Number(number),
+            Value::Number(_) => Reading::Unknown,
+            Value::Flag(flag) => label(if flag { "true" } else { "false" }),
+            Value::Label(text) => label(text),
+        };
+        if let Some(&Some(property)) = self.plan.observed.get(symbol as usize) {
+            let own = &mut self.progress[property];
+(own.value, own.started) = (reading, own.started + 1);
+self.news += u64::from(own.started == 1);
+        }
+    }
+
+    /// Ends the run, so that every reading is final.
+    pub fn finish(&mut self, outcome: Outcome) {
+        self.outcome = Some(outcome);
+    }
+
+    /// The steps so far.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// A named cost so far, by its property, or else the steps.
+    pub(crate) fn so_far(&self, property: usize) -> u64 {
+        match self.plan.measures[property] {
+            Measure::Total(counter) => self.slots[counter as usize].count,
+            _ => self.steps,
+        }
+    }
+
+    /// A number that changes whenever a property becomes known.
+    pub fn news(&self) -> u64 {
+        self.news
+    }
+
+    /// Fails if the run has entered a traced function that the definitions do not know.
+    pub fn check(&self) -> Result<(), Error> {
+        let path = |counter| self.plan.strangers.iter().find(|stranger| stranger.0 == counter);
+        self.stranger.and_then(path).map_or(Ok(()), |(_, path)| Err(Error::New(path.clone())))
+    }
+
+    /// Whether this property is an observation that the run has given more than once.
+    #[cfg(feature = "store")]
+    pub(crate) fn is_repeated(&self, property: usize) -> bool {
+        matches!(self.plan.measures[property], Measure::Observation { .. }) && self.progress[property].started > 1
+    }
+
+    /// What is known of each property.
+    pub fn readings(&self) -> impl Iterator<Item = Reading> {
+        (0..self.progress.len()).map(|property| self.reading(property))
+    }
+
+    /// What is known of one property.
+    pub fn reading(&self, property: usize) -> Reading {
+        let has_ended = self.outcome.is_some();
+        let Progress { value, started, .. } = &self.progress[property];
+        let count = |&counter: &Counter| self.slots[counter as usize].count;
+        let so_far = |count| if has_ended { Reading::Number(count as f64) } else { Reading::AtLeast(count) };
+        match &self.plan.measures[property] {
+            Measure::Observation { is_once: false, .. } if !has_ended => Reading::Unknown,
+            _ if *value != Reading::Unknown => value.clone(),
+            Measure::Steps => so_far(self.steps),
+            Measure::Total(counter) | Measure::Trips(counter, _) => so_far(count(counter)),
+            Measure::Length(_) if *started > 0 => so_far(self.steps + 1 - started),
+            Measure::Time(_) if !has_ended => Reading::AtLeast(self.steps),
+            // How far these have got says more than that they are at least so large.
+            _ if !has_ended => Reading::Unknown,
+            Measure::ByStep(counter, _) | Measure::Until(counter, _) => so_far(count(counter)),
+            Measure::Time(_) | Measure::Length(_) => Reading::Number(f64::INFINITY),
+            Measure::Branch(..) => Reading::Label(Arc::new(p2vlmc_monitor::NEVER.to_owned())),
+            Measure::Outcome => {
+                self.outcome.map_or(Reading::Unknown, |end| Reading::Label(Arc::new(end.name().into())))
+            }
+            Measure::Observation { .. } => Reading::Unknown,
+        }
+    }
+
+    #[cold]
+    fn wake(&mut self, counter: Counter) {
+        let Self { plan, slots, progress, steps, .. } = self;
+        if plan.strangers.first().is_some_and(|first| counter >= first.0) {
+            self.stranger = self.stranger.or(Some(counter));
+        }
+        for &property in &plan.waiting[counter as usize] {
+            let (measure, own) = (&plan.measures[property], &mut progress[property]);
+            let (Some(Span { start, ends, frame }), Reading::Unknown) = (measure.span(), &own.value) else {
+                continue;
+            };
+            let count = |&counter: &Counter| slots[counter as usize].count;
+            // An exit still belongs to the call that it ends.
+            let depth = frame.map_or(0, |[entry, exit]| {
+                (count(&entry) + u64::from(exit == counter)).wrapping_sub(count(&exit))
+            });
+            let has_ended = match own.started {
+                0 if counter == *start => {
+                    (own.started, own.depth) = (*steps, depth);
+                    ends.is_empty()
+                }
+                0 => continue,
+                _ => depth == own.depth && ends.contains(&counter),
+            };
+            if !has_ended {
+                for &end in ends {
+                    let slot = &mut slots[end as usize];
+                    slot.alarm = slot.count + 1;
+                }
+                continue;
+            }
+            self.news += 1;
+            own.value = match measure {
+                Measure::Until(of, _) | Measure::Trips(of, _) => Reading::Number(count(of) as f64),
+                Measure::Length(_) => Reading::Number((*steps + 1 - own.started) as f64),
+                Measure::Branch(_, names) => {
+                    let way = ends.iter().zip(names).find(|way| *way.0 == counter);
+                    way.map_or(Reading::Unknown, |way| Reading::Label(Arc::new(way.1.clone())))
+                }
+                _ => Reading::Number(*steps as f64),
+            };
+        }
+    }
+
+    fn stop(&mut self) {
+        self.next_stop += 1;
+        self.news += 1;
+        for (measure, own) in self.plan.measures.iter().zip(&mut self.progress) {
+            if let &Measure::ByStep(counter, step) = measure
+                && step == self.steps
+            {
+                own.value = Reading::Number(self.slots[counter as usize].count as f64);
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Finds the events of some definitions in a program, and gives each a counter.
+
+use crate::{Code, Definitions, Error, Mark, Measure, Span};
+use p2vlmc_traces::{Event, Function, Program, Symbol};
+use std::collections::{HashMap, VecDeque};
+
+/// A counter's number. It is odd if its events are steps.
+pub type Counter = u32;
+
+/// The events that no property needs share this many counters. With only one, each addition would
+/// wait for the one before.
+const SHARED: Counter = 32;
+
+/// How to measure the runs of one program.
+#[derive(Debug)]
+pub struct Plan {
+    pub measures: Vec<Measure<Counter>>,
+    /// For each counter, the properties that wait for it.
+    pub waiting: Vec<Vec<usize>>,
+    /// The counters that stand for a function which the definitions do not know, with its path.
+    pub strangers: Vec<(Counter, String)>,
+    /// The steps at which some property stops counting, ascending.
+    pub stops: Vec<u64>,
+    /// By symbol.
+    pub counters: Vec<Counter>,
+    /// By symbol: the property of an observation.
+    pub observed: Vec<Option<usize>>,
+}
+
+impl Plan {
+    pub fn new(definitions: &Definitions, program: &Program) -> Result<Self, Error> {
+        let known = recognise(&definitions.code, &program.functions)?;
+        let mut numbers: HashMap<Mark, Counter> = HashMap::new();
+        let mut number = |mark: &Mark| {
+            let is_step = matches!(mark, Mark::Block(..) | Mark::Symbol(_));
+            let next = SHARED + 2 * numbers.len() as Counter + Counter::from(is_step);
+            *numbers.entry(mark.clone()).or_insert(next)
+        };
+        let measures: Vec<_> =
+            definitions.properties.iter().map(|own| own.measure.map(&mut number)).collect();
+        let mut waiting = vec![Vec::new(); SHARED as usize + 2 * numbers.len()];
+        let mut stops = Vec::new();
+        for (property, measure) in measures.iter().enumerate() {
+            if let Some(Span { start, ends, .. }) = measure.span() {
+ ends.iter().chain([start]).for_each(|&at| waiting[at as usize].push(property));
+ }
+            if let Measure::ByStep(_, step) = measure {
+                stops.push(*step);
+            }
+        }
+        stops.sort_unstable();
+        stops.dedup();
+
+        let (alphabet, mut strangers) = (program.alphabet(), Vec::new());
+        let counter = |(symbol, &event): (Symbol, &Event)| {
+            let mark = match event {
+                Event::Block { function, block } => match known[function as usize] {
+                    None if block == 0 => {
+                        waiting.extend([Vec::new(), Vec::new()]);
+                        let counter = waiting.len() as Counter - 1;
+                        strangers.push((counter, program.functions[function as usize].path.clone()));
+                        return counter;
+                    }
+                    known => known.map(|code| Mark::Block(code, block)),
+                },
+                Event::Exit(function) => known[function as usize].map(Mark::Exit),
+                Event::Cost(cost) | Event::UnitCost(cost) => {
+                    Some(Mark::Cost(program.costs[cost as usize].clone()))
+                }
+                Event::Label(label) => Some(Mark::Symbol(program.labels[label as usize].clone())),
+                Event::End(_) | Event::Observation(_) | Event::Resume(_) => None,
+            };
+            let shared = 2 * symbol % SHARED + Counter::from(symbol >= alphabet.first_step);
+            mark.and_then(|mark| numbers.get(&mark).copied()).unwrap_or(shared)
+        };
+        let counters = (0..).zip(&alphabet.events).map(counter).collect();
+        let property = |event: &Event| {
+            let &Event::Observation(index) = event else { return None };
+            let wanted = &program.observations[index as usize];
+            measures.iter().position(|m| matches!(m, Measure::Observation { name, .. } if name == wanted))
+        };
+        let observed = alphabet.events[..alphabet.first_plain as usize].iter().map(property).collect();
+        Ok(Self { measures, waiting, strangers, stops, counters, observed })
+    }
+}
+
+/// Each function's position in `code`, if it is there. Fails if one that the runs reached is gone.
+fn recognise(code: &[Code], functions: &[Function]) -> Result<Vec<Option<u32>>, Error> {
+    let (mut known, mut is_found) = (vec![None; functions.len()], vec![false; code.len()]);
+    // First by path, and then by name alone, since it may have moved to another module.
+    for name in [|path| path, Function::shortened] as [fn(&str) -> &str; 2] {
+        // Equal closures in one function are told apart by their order.
+        let mut unclaimed: HashMap<_, VecDeque<usize>> = HashMap::new();
+        for (index, code) in code.iter().enumerate().filter(|code| !is_found[code.0]) {
+            unclaimed.entry((name(&code.path), code.hash.clone())).or_default().push_back(index);
+        }
+        for (function, known) in functions.iter().zip(&mut known).filter(|pair| pair.1.is_none()) {
+            let same = unclaimed.get_mut(&(name(&function.path), Code::hash_of(function)));
+            if let Some(index) = same.and_then(VecDeque::pop_front) {
+                (*known, is_found[index]) = (Some(index as u32), true);
+            }
+        }
+    }
+    match code.iter().zip(is_found).find(|&(code, is_found)| code.reached && !is_found) {
+        Some((code, _)) => Err(Error::Changed(code.path.clone())),
+        None => Ok(known),
+    }
+}

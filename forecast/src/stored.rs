@@ -1,0 +1,130 @@
+//! Measures stored runs.
+
+use crate::{Definitions, Error, Meter, Reading};
+use p2vlmc_monitor::{Network, Options, Table};
+use p2vlmc_traces::{Alphabet, Chunk, Event, Program};
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+/// Where a stored run has got to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The step at this position among those asked for.
+    Stop(usize),
+    /// Its end.
+    End,
+}
+
+/// Feeds a chunk's runs to a meter, and calls `visit` with a run's number at each stage.
+///
+/// `stops` gives the steps to stop at for a run's number, ascending, or `None` to pass it over.
+pub fn replay<'a, T: AsMut<Meter>>(
+    chunk: &Chunk,
+    alphabet: &Alphabet,
+    owner: &mut T,
+    stops: impl Fn(u64) -> Option<&'a [u64]>,
+    mut visit: impl FnMut(&mut T, u64, Stage),
+) -> Result<(), Error> {
+    let counters = owner.as_mut().counters_by_symbol();
+    let (mut run, mut passed) = (chunk.runs.start, 0);
+    let mut own_stops = stops(run);
+    owner.as_mut().reset();
+    let _ = chunk.read(alphabet.events.len(), |mut symbols, values| {
+        while !symbols.is_empty() {
+            let (mut plain, rest) = symbols.split_at(plain_length(symbols, alphabet.first_plain));
+            while let (Some(stops), [_, ..]) = (own_stops, plain) {
+                let (meter, stop) = (owner.as_mut(), stops.get(passed).copied().unwrap_or(u64::MAX));
+                let taken;
+                (taken, plain) = plain.split_at((plain.len() as u64).min(stop - meter.steps()) as usize);
+                meter.count(taken, &counters);
+                if meter.steps() == stop {
+                    visit(owner, run, Stage::Stop(passed));
+                    passed += 1;
+                }
+            }
+            let Some((&symbol, rest)) = rest.split_first() else { break };
+            symbols = rest;
+            if let Event::End(outcome) = alphabet.events[symbol as usize] {
+                if own_stops.is_some() {
+                    owner.as_mut().finish(outcome);
+                    visit(owner, run, Stage::End);
+                    owner.as_mut().reset();
+                }
+                (run, passed, own_stops) = (run + 1, 0, stops(run + 1));
+            } else if let (Some(value), Some(_)) = (values.next(), own_stops) {
+                owner.as_mut().note(symbol, value);
+            }
+        }
+        ControlFlow::<()>::Continue(())
+    })?;
+    Ok(())
+}
+
+/// Whole blocks are tested without a branch, which the compiler does several symbols at a time.
+fn plain_length(symbols: &[u32], first_plain: u32) -> usize {
+    let is_plain = |block: &&[u32; 16]| block.iter().fold(true, |all, &s| all & (s >= first_plain));
+    let whole = 16 * symbols.as_chunks().0.iter().take_while(is_plain).count();
+    whole + symbols[whole..].iter().take_while(|&&symbol| symbol >= first_plain).count()
+}
+
+impl AsMut<Meter> for Meter {
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
+}
+
+impl AsMut<Meter> for crate::Tracker {
+    fn as_mut(&mut self) -> &mut Meter {
+        &mut self.meter
+    }
+}
+
+impl std::fmt::Display for Reading {
+    /// As a cell of a table.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unknown => Ok(()),
+            Self::AtLeast(least) => write!(f, ">={least}"),
+            Self::Number(f64::INFINITY) => f.write_str(p2vlmc_monitor::NEVER),
+            Self::Number(number) => number.fmt(f),
+            Self::Label(label) => f.write_str(label),
+        }
+    }
+}
+
+/// The network that `net learn` would make of the table of some runs, which `keep` picks by number.
+pub fn learn(
+    definitions: &Definitions,
+    program: &Program,
+    chunks: &[Chunk],
+    keep: impl Fn(u64) -> bool,
+) -> Result<Network, Error> {
+    let (mut meter, alphabet) = (Meter::new(definitions, program)?, program.alphabet());
+    let mut columns = vec![Vec::new(); definitions.properties.len()];
+    for chunk in chunks {
+        replay(chunk, &alphabet, &mut meter, |run| keep(run).then_some(&[]), |meter, _, _| {
+            columns.iter_mut().zip(meter.readings()).for_each(|(column, new)| column.push(new));
+        })?;
+    }
+    let names = definitions.properties.iter().map(|property| property.name.as_str());
+    network_of(names.zip(columns.iter().map(Vec::as_slice)))
+}
+
+pub(crate) fn network_of<'a>(
+    columns: impl Iterator<Item = (&'a str, &'a [Reading])>,
+) -> Result<Network, Error> {
+    let mut table = Table::new();
+    for (name, column) in columns {
+        let number = |reading: &Reading| if let Reading::Number(x) = reading { *x } else { f64::NAN };
+        let label = |reading: &'a Reading| match reading {
+            Reading::Unknown => None,
+            Reading::Label(label) => Some(Cow::from(label.as_str())),
+            other => Some(other.to_string().into()),
+        };
+        match column.iter().any(|reading| matches!(reading, Reading::Label(_))) {
+            true => table.push_labels(name, column.iter().map(label))?,
+            false => table.push_numbers(name, column.iter().map(number))?,
+        }
+    }
+    Ok(p2vlmc_monitor::learn(&table, &Options::default())?.network)
+}

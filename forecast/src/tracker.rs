@@ -1,0 +1,161 @@
+//! Turns what is known of a run's properties into a forecast.
+
+use crate::{Definitions, Error, Measure, Meter, Reading};
+use p2vlmc_monitor::{Evidence, Forecast, Network, Range, VariableId, Watcher};
+use p2vlmc_traces::{Outcome, Program};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+/// The positions of two properties in any definitions.
+pub const STEPS: usize = 0;
+pub const OUTCOME: usize = 1;
+
+/// Follows one run at a time, and forecasts one of its costs and its outcome.
+#[derive(Debug)]
+pub struct Tracker {
+    /// Feed the run's events to this.
+    pub meter: Meter,
+    cost: Follower,
+    outcome: RefCell<Follower>,
+    definitions: Arc<Definitions>,
+}
+
+/// How a run in progress is likely to end.
+#[derive(Debug)]
+pub struct Outlook<'a> {
+    total: Forecast<'a>,
+    spent: u64,
+    meter: &'a Meter,
+    outcome: &'a RefCell<Follower>,
+}
+
+impl Tracker {
+    /// Forecasts the steps. Fails unless the network was learnt from the properties of this code.
+    pub fn new(network: Arc<Network>, program: &Program) -> Result<Self, Error> {
+        Self::with(network.clone(), Definitions::of(&network)?, program)
+    }
+
+    /// As [`Self::new`], for a network that does not carry its definitions.
+    pub fn with(network: Arc<Network>, definitions: Definitions, program: &Program) -> Result<Self, Error> {
+        Self::aimed(Meter::new(&definitions, program)?, &network, Arc::new(definitions), "steps")
+    }
+
+    /// Another tracker, which shares this one's network and forecasts the cost with this name.
+    pub fn for_cost(&self, cost: &str) -> Result<Self, Error> {
+        Self::aimed(self.meter.clone(), self.cost.watcher.network(), self.definitions.clone(), cost)
+    }
+
+    fn aimed(
+ meter: Meter,
+        network: &Arc<Network>,
+        definitions: Arc<Definitions>,
+        cost: &str,
+    ) -> Result<Self, Error> {
+        let properties = &definitions.properties;
+        let is_cost = |&at: &usize| matches!(properties[at].measure, Measure::Steps | Measure::Total(_));
+        let costs = (0..properties.len()).filter(is_cost);
+        let target = costs.clone().find(|&at| properties[at].name == cost).ok_or_else(|| {
+            let known: Vec<_> = costs.map(|at| format!("`{}`", properties[at].name)).collect();
+            Error::UnknownCost(cost.to_owned(), known.join(", "))
+        })?;
+        let follower = |target| Follower::new(network, &definitions, target);
+        let (cost, outcome) = (follower(target)?, RefCell::new(follower(OUTCOME)?));
+        Ok(Self { meter, cost, outcome, definitions })
+    }
+
+    /// What the network's variables measure.
+    pub fn definitions(&self) -> &Definitions {
+        &self.definitions
+    }
+
+    /// The name of the cost that it forecasts.
+    pub fn cost(&self) -> &str {
+        &self.definitions.properties[self.cost.target].name
+    }
+
+    /// That cost so far.
+    pub fn spent(&self) -> u64 {
+        self.meter.so_far(self.cost.target)
+    }
+
+    /// The forecast from the events so far.
+    pub fn outlook(&mut self) -> Result<Outlook<'_>, Error> {
+        let spent = self.spent();
+        let Self { meter, cost, outcome, .. } = self;
+        meter.check()?;
+        Ok(Outlook { total: cost.forecast(|at| meter.reading(at))?, spent, meter, outcome })
+    }
+}
+
+impl Outlook<'_> {
+    /// The steps so far.
+    pub fn steps(&self) -> u64 {
+        self.meter.steps()
+    }
+
+    /// The cost so far.
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+
+    /// The mean of the total cost, which includes what is spent.
+    pub fn mean(&self) -> f64 {
+        self.total.mean().unwrap_or(self.spent as f64)
+    }
+
+    /// The total cost that is not exceeded with probability `level`.
+    pub fn quantile(&self, level: f64) -> u64 {
+        self.total.quantile(level).map_or(self.spent, |total| total as u64)
+    }
+
+    /// The probability that the total cost will be greater than `budget`.
+    pub fn above(&self, budget: u64) -> f64 {
+        if self.spent > budget { 1.0 } else { self.total.above(budget as f64).unwrap_or(0.0) }
+    }
+
+    /// The probability that the run will not return: an `Err`, a panic, a crash or a limit.
+    pub fn failure(&self) -> f64 {
+        let mut outcome = self.outcome.borrow_mut();
+        let forecast = outcome.forecast(|at| self.meter.reading(at));
+        // Evidence that is possible for the cost is so for the outcome, which takes no more of it.
+        forecast.map_or(f64::NAN, |of| 1.0 - of.of_state(Outcome::Returned.name()).unwrap_or(0.0))
+    }
+}
+
+/// A watcher that takes readings.
+#[derive(Debug)]
+pub struct Follower {
+    watcher: Watcher,
+    target: usize,
+    /// The properties that are evidence, with their variables.
+    evidence: Vec<(usize, VariableId)>,
+}
+
+impl Follower {
+    pub fn new(network: &Arc<Network>, definitions: &Definitions, target: usize) -> Result<Self, Error> {
+        let properties = &definitions.properties;
+        let wanted = properties.get(target).ok_or(Error::Damaged("a column is missing".into()))?;
+        let watcher = Watcher::new(network.clone(), network.id(&wanted.name)?)?;
+        // Another cost so far says little that the steps do not, and would make each update slower.
+        let tells = |&at: &usize| at == target || !matches!(properties[at].measure, Measure::Total(_));
+        let variable = |at: usize| Some((at, network.find(&properties[at].name)?));
+        let evidence = (0..properties.len()).filter(tells).filter_map(variable).collect();
+        Ok(Self { watcher, target, evidence })
+    }
+
+    pub fn forecast(&mut self, reading: impl Fn(usize) -> Reading) -> Result<Forecast<'_>, Error> {
+        for &(property, id) in &self.evidence {
+            let evidence = match reading(property) {
+                Reading::Unknown | Reading::AtLeast(0) => None,
+                Reading::AtLeast(least) => Some(Range::at_least(least as f64).into()),
+                Reading::Number(number) => Some(Evidence::Number(number)),
+                Reading::Label(label) => self.watcher.network()[id].evidence(&label).ok(),
+            };
+            // A value that training never saw tells nothing.
+            if evidence.is_none_or(|evidence| self.watcher.observe(id, evidence).is_err()) {
+                self.watcher.forget(id);
+            }
+        }
+        Ok(self.watcher.forecast()?)
+    }
+}
