@@ -1,0 +1,125 @@
+//! Sets of rows as bits, and how many rows two sets share.
+
+/// 512 rows.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Block([u64; 8]);
+
+pub const ROWS_PER_BLOCK: usize = 512;
+
+/// For each of the first `states` states in turn, the rows that have it.
+pub fn sets(codes: &[u16], states: usize) -> Vec<Block> {
+    let blocks = codes.len().div_ceil(ROWS_PER_BLOCK);
+    let mut sets = vec![Block::default(); states * blocks];
+    for (word, codes) in codes.chunks(64).enumerate() {
+        let mut bytes = [u8::MAX; 64];
+        bytes.iter_mut().zip(codes).for_each(|(byte, &code)| *byte = code as u8);
+        for state in 0..states {
+            let flags = bytes.map(|byte| u8::from(byte == state as u8));
+            // The product gathers the lowest bit of each of eight bytes in its top byte.
+            let gather =
+                |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+            let eights = flags.as_chunks().0;
+            let bits = u64::from_le_bytes(std::array::from_fn(|at| gather(eights[at]) as u8));
+            sets[state * blocks + word / 8].0[word % 8] = bits;
+        }
+    }
+    sets
+}
+
+/// Appends the rows that are in both.
+pub fn intersect(a: &[Block], b: &[Block], into: &mut Vec<Block>) {
+    into.extend(a.iter().zip(b).map(|(a, b)| Block(std::array::from_fn(|i| a.0[i] & b.0[i]))));
+}
+
+/// The fastest way to count bits that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct Counter {
+    count: unsafe fn(&[Block], &[Block], &mut [u32]),
+    /// How many blocks it counts in the time that tallying a block's rows one by one takes.
+    pub speed: usize,
+}
+
+impl Counter {
+    pub const PORTABLE: Self = Self { count: count_by_words, speed: 50 };
+
+    pub fn fastest() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vpopcntdq") {
+            return Self { count: x86::count_by_blocks, speed: 600 };
+        } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+            return Self { count: x86::count_by_words, speed: 150 };
+        }
+        Self::PORTABLE
+    }
+
+    /// Fills in how many of `rows` are in each of the first sets.
+    pub fn count(self, rows: &[Block], sets: &[Block], counts: &mut [u32]) {
+        // SAFETY: `fastest` found that the processor has what the function needs.
+        unsafe { (self.count)(rows, sets, counts) }
+    }
+}
+
+#[inline(always)]
+fn count_by_words(rows: &[Block], sets: &[Block], counts: &mut [u32]) {
+    for (count, set) in counts.iter_mut().zip(sets.chunks_exact(rows.len())) {
+        let mut sums = [0u64; 8];
+        for (a, b) in rows.iter().zip(set) {
+            (0..8).for_each(|i| sums[i] += u64::from((a.0[i] & b.0[i]).count_ones()));
+        }
+        *count = sums.iter().sum::<u64>() as u32;
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::Block;
+    use std::arch::x86_64::*;
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub fn count_by_words(rows: &[Block], sets: &[Block], counts: &mut [u32]) {
+        super::count_by_words(rows, sets, counts);
+    }
+
+    #[target_feature(enable = "avx512f,avx512vpopcntdq")]
+    pub fn count_by_blocks(rows: &[Block], sets: &[Block], counts: &mut [u32]) {
+        // SAFETY: both are 64 bytes, and any bits are valid for each.
+        let load = |block: &Block| unsafe { std::mem::transmute::<Block, __m512i>(*block) };
+        let add =
+            |sum, a, b| _mm512_add_epi64(sum, _mm512_popcnt_epi64(_mm512_and_si512(a, load(b))));
+        let set = |index: usize| &sets[index * rows.len()..][..rows.len()];
+        let zero = _mm512_setzero_si512();
+        // Two sets at a time share the loads of `rows`, and the sum across the lanes.
+        let (pairs, odd) = counts.as_chunks_mut::<2>();
+        for (index, pair) in pairs.iter_mut().enumerate() {
+            let blocks = rows.iter().map(load).zip(set(2 * index)).zip(set(2 * index + 1));
+            let (low, high) = blocks
+                .fold((zero, zero), |sums, ((a, b), c)| (add(sums.0, a, b), add(sums.1, a, c)));
+            let both = _mm512_reduce_add_epi64(_mm512_or_si512(low, _mm512_slli_epi64(high, 32)));
+            *pair = [both as u32, (both >> 32) as u32];
+        }
+        if let [count] = odd {
+            let blocks = rows.iter().map(load).zip(set(2 * pairs.len()));
+            *count =
+                _mm512_reduce_add_epi64(blocks.fold(zero, |sum, (a, b)| add(sum, a, b))) as u32;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_counter_agrees_with_a_tally() {
+        let first: Vec<u16> = (0..1300u32).map(|row| (row * row / 7 % 2) as u16).collect();
+        let second: Vec<u16> = (0..1300u32).map(|row| (row * row / 11 % 5) as u16).collect();
+        let mut tally = [0; 5];
+        (0..1300).filter(|&row| first[row] == 0).for_each(|row| tally[second[row] as usize] += 1);
+        for counter in [Counter::PORTABLE, Counter::fastest()] {
+            let mut counts = [0; 5];
+            counter.count(&sets(&first, 1), &sets(&second, 5), &mut counts);
+            assert_eq!(counts, tally);
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Takes arcs away until exact inference fits in memory.
+
+use super::graph::Graph;
+use super::search::Rules;
+use crate::infer::Plan;
+use crate::{Error, Result};
+
+/// How many of the arcs that had to go are tried again, one by one.
+const SECOND_CHANCES: usize = 64;
+
+/// Removes the arcs that gain least, and returns how many. `places` gives each variable's place in
+/// the network, since the plan depends on that order.
+pub fn thin(graph: &mut Graph, rules: &Rules, places: &[usize], limit: u64) -> Result<usize> {
+    let fits = |graph: &Graph| {
+        let (mut sizes, mut parents) = (vec![0; places.len()], vec![Vec::new(); places.len()]);
+        for (child, &place) in places.iter().enumerate() {
+            sizes[place] = graph.data.states(child);
+            parents[place] = graph.parents(child).iter().map(|&parent| places[parent]).collect();
+        }
+        let cells = |child: usize| parents[child].iter().fold(sizes[child], |n, &p| n * sizes[p]);
+        (0..places.len()).map(cells).sum::<usize>() <= crate::MAX_PROBABILITIES
+            && Plan::new(&sizes, &parents, limit).is_ok()
+    };
+    if fits(graph) {
+        return Ok(0);
+    }
+    let arcs =
+        (0..places.len()).flat_map(|child| graph.parents(child).iter().map(move |&p| (p, child)));
+    let mut arcs: Vec<_> = arcs.filter(|arc| !rules.required.contains(arc)).collect();
+    arcs.sort_by_cached_key(|&(parent, child)| -graph.gain(parent, child));
+
+    let mut removed = 0;
+    let mut remove_first = |graph: &mut Graph, count: usize| {
+        let between = &arcs[removed.min(count)..removed.max(count)];
+        between.iter().for_each(|&(parent, child)| graph.toggle(parent, child));
+        removed = count;
+    };
+    let (mut too_few, mut enough) = (0, arcs.len());
+    remove_first(graph, enough);
+    if !fits(graph) {
+        return Err(Error::TooDense { limit });
+    }
+    while enough - too_few > 1 {
+        let middle = too_few.midpoint(enough);
+        remove_first(graph, middle);
+        if fits(graph) { enough = middle } else { too_few = middle }
+    }
+    remove_first(graph, enough);
+
+    let mut gone = enough;
+    for &(parent, child) in arcs[..enough].iter().rev().take(SECOND_CHANCES) {
+        graph.toggle(parent, child);
+        if fits(graph) { gone -= 1 } else { graph.toggle(parent, child) }
+    }
+    Ok(gone)
+}
