@@ -54,8 +54,8 @@ pub enum Command {
     /// Write the model for other tools
     Export(Export),
     /// Write a row for each run, with the properties that tell early how it ends
- Properties(Properties),
-/// Learn a Bayesian network from a table of runs, query it, or watch a live run
+    Properties(Properties),
+    /// Learn a Bayesian network from a table of runs, query it, or watch a live run
     #[command(subcommand)]
     Net(net::Command),
     /// Check stochastic timed automata in UPPAAL's format, or sample their runs

@@ -56,7 +56,7 @@ fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
         Command::Report(arguments) => commands::report(session, &arguments),
         Command::Export(arguments) => commands::export(session, &arguments),
         Command::Properties(arguments) => commands::properties(session, &arguments),
-Command::Net(command) => commands::net::run(session, &command),
+        Command::Net(command) => commands::net::run(session, &command),
         Command::Automata(command) => commands::automata::run(session, &command),
     }
 }

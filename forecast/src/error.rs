@@ -7,7 +7,9 @@ const AGAIN: &str = "run `cargo p2vlmc sample`, `properties` and `net learn` aga
 #[non_exhaustive]
 pub enum Error {
     /// A function that the training runs reached is not the same.
-    #[error("the network was learnt from other code: `{0}` has changed, or is not traced here; {AGAIN}")]
+    #[error(
+        "the network was learnt from other code: `{0}` has changed, or is not traced here; {AGAIN}"
+    )]
     Changed(String),
     /// The run has entered a traced function that did not exist in training.
     #[error("the network was learnt from other code: `{0}` is new or has changed; {AGAIN}")]
@@ -19,7 +21,9 @@ pub enum Error {
     )]
     NoDefinitions,
     /// The definitions are of a later release.
-    #[error("the network's properties are of version {0}, which this release cannot read; update p2vlmc")]
+    #[error(
+        "the network's properties are of version {0}, which this release cannot read; update p2vlmc"
+    )]
     Version(u64),
     /// The definitions cannot be read.
     #[error("the definitions of the network's properties are damaged ({0}); {AGAIN}")]

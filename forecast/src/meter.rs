@@ -123,7 +123,11 @@ impl Meter {
     }
 
     #[inline(always)]
-    fn count_until_alarm(&mut self, events: &[u32], counters: &Counters) -> (usize, Option<Counter>) {
+    fn count_until_alarm(
+        &mut self,
+        events: &[u32],
+        counters: &Counters,
+    ) -> (usize, Option<Counter>) {
         let (slots, table, lowest) = (&mut self.slots[..], &counters.table[..], counters.lowest);
         let mut steps = self.steps;
         for (index, event) in events.iter().enumerate() {
@@ -142,7 +146,7 @@ impl Meter {
 
     /// Takes a cost with its amount, or an observation.
     pub fn note(&mut self, symbol: Symbol, value: Value<'_>) {
-        let label = |text: &str| Reading::Label(Arc::new(text.to_owned()));
+        let label = |text: &str| Reading::Label(Arc::new(as_cell(text)));
         let reading = match value {
             Value::Amount(amount) => {
                 let count = &mut self.slots[self.plan.counters[symbol as usize] as usize].count;
@@ -151,12 +155,13 @@ impl Meter {
             Value::Number(number) if number.is_finite() => Reading::Number(number),
             Value::Number(_) => Reading::Unknown,
             Value::Flag(flag) => label(if flag { "true" } else { "false" }),
+            Value::Label(text) if text.trim().is_empty() => Reading::Unknown,
             Value::Label(text) => label(text),
         };
         if let Some(&Some(property)) = self.plan.observed.get(symbol as usize) {
             let own = &mut self.progress[property];
-(own.value, own.started) = (reading, own.started + 1);
-self.news += u64::from(own.started == 1);
+            (own.value, own.started) = (reading, own.started + 1);
+            self.news += u64::from(own.started == 1);
         }
     }
 
@@ -192,7 +197,8 @@ self.news += u64::from(own.started == 1);
     /// Whether this property is an observation that the run has given more than once.
     #[cfg(feature = "store")]
     pub(crate) fn is_repeated(&self, property: usize) -> bool {
-        matches!(self.plan.measures[property], Measure::Observation { .. }) && self.progress[property].started > 1
+        matches!(self.plan.measures[property], Measure::Observation { .. })
+            && self.progress[property].started > 1
     }
 
     /// What is known of each property.
@@ -205,7 +211,8 @@ self.news += u64::from(own.started == 1);
         let has_ended = self.outcome.is_some();
         let Progress { value, started, .. } = &self.progress[property];
         let count = |&counter: &Counter| self.slots[counter as usize].count;
-        let so_far = |count| if has_ended { Reading::Number(count as f64) } else { Reading::AtLeast(count) };
+        let so_far =
+            |count| if has_ended { Reading::Number(count as f64) } else { Reading::AtLeast(count) };
         match &self.plan.measures[property] {
             Measure::Observation { is_once: false, .. } if !has_ended => Reading::Unknown,
             _ if *value != Reading::Unknown => value.clone(),
@@ -218,9 +225,9 @@ self.news += u64::from(own.started == 1);
             Measure::ByStep(counter, _) | Measure::Until(counter, _) => so_far(count(counter)),
             Measure::Time(_) | Measure::Length(_) => Reading::Number(f64::INFINITY),
             Measure::Branch(..) => Reading::Label(Arc::new(p2vlmc_monitor::NEVER.to_owned())),
-            Measure::Outcome => {
-                self.outcome.map_or(Reading::Unknown, |end| Reading::Label(Arc::new(end.name().into())))
-            }
+            Measure::Outcome => self
+                .outcome
+                .map_or(Reading::Unknown, |end| Reading::Label(Arc::new(end.name().into()))),
             Measure::Observation { .. } => Reading::Unknown,
         }
     }
@@ -233,7 +240,9 @@ self.news += u64::from(own.started == 1);
         }
         for &property in &plan.waiting[counter as usize] {
             let (measure, own) = (&plan.measures[property], &mut progress[property]);
-            let (Some(Span { start, ends, frame }), Reading::Unknown) = (measure.span(), &own.value) else {
+            let (Some(Span { start, ends, frame }), Reading::Unknown) =
+                (measure.span(), &own.value)
+            else {
                 continue;
             };
             let count = |&counter: &Counter| slots[counter as usize].count;
@@ -279,5 +288,15 @@ self.news += u64::from(own.started == 1);
                 own.value = Reading::Number(self.slots[counter as usize].count as f64);
             }
         }
+    }
+}
+
+/// Text as a table holds it: on one short line, and never a formula to a spreadsheet.
+pub fn as_cell(text: &str) -> String {
+    let line = text.trim().chars().take(200).map(|c| if c.is_control() { ' ' } else { c });
+    let line = line.collect::<String>().trim().to_owned();
+    match line.starts_with(['=', '+', '-', '@']) && line.parse::<f64>().is_err() {
+        true => format!("'{line}"),
+        false => line,
     }
 }

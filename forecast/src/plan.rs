@@ -42,8 +42,8 @@ impl Plan {
         let mut stops = Vec::new();
         for (property, measure) in measures.iter().enumerate() {
             if let Some(Span { start, ends, .. }) = measure.span() {
- ends.iter().chain([start]).for_each(|&at| waiting[at as usize].push(property));
- }
+                ends.iter().chain([start]).for_each(|&at| waiting[at as usize].push(property));
+            }
             if let Measure::ByStep(_, step) = measure {
                 stops.push(*step);
             }
@@ -58,7 +58,8 @@ impl Plan {
                     None if block == 0 => {
                         waiting.extend([Vec::new(), Vec::new()]);
                         let counter = waiting.len() as Counter - 1;
-                        strangers.push((counter, program.functions[function as usize].path.clone()));
+                        strangers
+                            .push((counter, program.functions[function as usize].path.clone()));
                         return counter;
                     }
                     known => known.map(|code| Mark::Block(code, block)),
@@ -77,9 +78,12 @@ impl Plan {
         let property = |event: &Event| {
             let &Event::Observation(index) = event else { return None };
             let wanted = &program.observations[index as usize];
-            measures.iter().position(|m| matches!(m, Measure::Observation { name, .. } if name == wanted))
+            measures
+                .iter()
+                .position(|m| matches!(m, Measure::Observation { name, .. } if name == wanted))
         };
-        let observed = alphabet.events[..alphabet.first_plain as usize].iter().map(property).collect();
+        let observed =
+            alphabet.events[..alphabet.first_plain as usize].iter().map(property).collect();
         Ok(Self { measures, waiting, strangers, stops, counters, observed })
     }
 }

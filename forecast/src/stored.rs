@@ -33,9 +33,11 @@ pub fn replay<'a, T: AsMut<Meter>>(
         while !symbols.is_empty() {
             let (mut plain, rest) = symbols.split_at(plain_length(symbols, alphabet.first_plain));
             while let (Some(stops), [_, ..]) = (own_stops, plain) {
-                let (meter, stop) = (owner.as_mut(), stops.get(passed).copied().unwrap_or(u64::MAX));
+                let (meter, stop) =
+                    (owner.as_mut(), stops.get(passed).copied().unwrap_or(u64::MAX));
                 let taken;
-                (taken, plain) = plain.split_at((plain.len() as u64).min(stop - meter.steps()) as usize);
+                (taken, plain) =
+                    plain.split_at((plain.len() as u64).min(stop - meter.steps()) as usize);
                 meter.count(taken, &counters);
                 if meter.steps() == stop {
                     visit(owner, run, Stage::Stop(passed));
@@ -102,9 +104,15 @@ pub fn learn(
     let (mut meter, alphabet) = (Meter::new(definitions, program)?, program.alphabet());
     let mut columns = vec![Vec::new(); definitions.properties.len()];
     for chunk in chunks {
-        replay(chunk, &alphabet, &mut meter, |run| keep(run).then_some(&[]), |meter, _, _| {
-            columns.iter_mut().zip(meter.readings()).for_each(|(column, new)| column.push(new));
-        })?;
+        replay(
+            chunk,
+            &alphabet,
+            &mut meter,
+            |run| keep(run).then_some(&[]),
+            |meter, _, _| {
+                columns.iter_mut().zip(meter.readings()).for_each(|(column, new)| column.push(new));
+            },
+        )?;
     }
     let names = definitions.properties.iter().map(|property| property.name.as_str());
     network_of(names.zip(columns.iter().map(Vec::as_slice)))
@@ -115,7 +123,8 @@ pub(crate) fn network_of<'a>(
 ) -> Result<Network, Error> {
     let mut table = Table::new();
     for (name, column) in columns {
-        let number = |reading: &Reading| if let Reading::Number(x) = reading { *x } else { f64::NAN };
+        let number =
+            |reading: &Reading| if let Reading::Number(x) = reading { *x } else { f64::NAN };
         let label = |reading: &'a Reading| match reading {
             Reading::Unknown => None,
             Reading::Label(label) => Some(Cow::from(label.as_str())),

@@ -36,7 +36,11 @@ impl Tracker {
     }
 
     /// As [`Self::new`], for a network that does not carry its definitions.
-    pub fn with(network: Arc<Network>, definitions: Definitions, program: &Program) -> Result<Self, Error> {
+    pub fn with(
+        network: Arc<Network>,
+        definitions: Definitions,
+        program: &Program,
+    ) -> Result<Self, Error> {
         Self::aimed(Meter::new(&definitions, program)?, &network, Arc::new(definitions), "steps")
     }
 
@@ -46,13 +50,14 @@ impl Tracker {
     }
 
     fn aimed(
- meter: Meter,
+        meter: Meter,
         network: &Arc<Network>,
         definitions: Arc<Definitions>,
         cost: &str,
     ) -> Result<Self, Error> {
         let properties = &definitions.properties;
-        let is_cost = |&at: &usize| matches!(properties[at].measure, Measure::Steps | Measure::Total(_));
+        let is_cost =
+            |&at: &usize| matches!(properties[at].measure, Measure::Steps | Measure::Total(_));
         let costs = (0..properties.len()).filter(is_cost);
         let target = costs.clone().find(|&at| properties[at].name == cost).ok_or_else(|| {
             let known: Vec<_> = costs.map(|at| format!("`{}`", properties[at].name)).collect();
@@ -132,12 +137,17 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(network: &Arc<Network>, definitions: &Definitions, target: usize) -> Result<Self, Error> {
+    pub fn new(
+        network: &Arc<Network>,
+        definitions: &Definitions,
+        target: usize,
+    ) -> Result<Self, Error> {
         let properties = &definitions.properties;
         let wanted = properties.get(target).ok_or(Error::Damaged("a column is missing".into()))?;
         let watcher = Watcher::new(network.clone(), network.id(&wanted.name)?)?;
         // Another cost so far says little that the steps do not, and would make each update slower.
-        let tells = |&at: &usize| at == target || !matches!(properties[at].measure, Measure::Total(_));
+        let tells =
+            |&at: &usize| at == target || !matches!(properties[at].measure, Measure::Total(_));
         let variable = |at: usize| Some((at, network.find(&properties[at].name)?));
         let evidence = (0..properties.len()).filter(tells).filter_map(variable).collect();
         Ok(Self { watcher, target, evidence })

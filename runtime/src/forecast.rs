@@ -58,7 +58,7 @@ impl Forecaster {
 
     /// As [`Self::load`], from the file's text, such as `include_str!` gives.
     pub fn from_json(text: &str) -> Result<Self, Error> {
-        let symbols = Symbols::new(&crate::record::catalogue());
+        let symbols = Symbols::new(&crate::record::own_catalogue());
         let tracker = Tracker::new(Arc::new(Network::from_json(text)?), &symbols.program)?;
         let counters = tracker.meter.counters(symbols.lowest_id, &symbols.ids);
         Ok(Self { tracker, events: Arc::new((symbols, counters)) })

@@ -24,10 +24,10 @@ pub struct Symbols {
 
 impl Symbols {
     /// What an id that is not in the catalogue comes to.
- pub const UNKNOWN: Symbol = UNKNOWN;
+    pub const UNKNOWN: Symbol = UNKNOWN;
 
-/// Sorts the catalogue's functions and names, so that the symbols are the same in every process.
- pub fn new(catalogue: &Catalogue) -> Self {
+    /// Sorts the catalogue's functions and names, so that the symbols are the same in every process.
+    pub fn new(catalogue: &Catalogue) -> Self {
         let mut functions: Vec<_> = catalogue.functions.iter().collect();
         functions.sort();
         let names = |of_costs: bool| {
@@ -99,7 +99,7 @@ impl Symbols {
     }
 
     /// An id's event in words, for messages.
- pub fn describe(&self, id: u32) -> String {
+    pub fn describe(&self, id: u32) -> String {
         let event = self.alphabet.events[self.translator()(id) as usize];
         let what = self.program.describe(event);
         match (event, self.positions.iter().find(|position| position.0 == id)) {

@@ -6,7 +6,7 @@ use crate::session::Session;
 use crate::store::write_output;
 use crate::{Status, arguments};
 use anyhow::{Result, ensure};
-use p2vlmc_forecast::{Chosen, Definitions, Effort, Meter, Reading, choose, replay};
+use p2vlmc_forecast::{Chosen, Definitions, Effort, Meter, choose, replay};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::fmt::{self, Write as _};
@@ -16,14 +16,18 @@ use std::path::PathBuf;
 pub fn properties(session: &Session, arguments: &arguments::Properties) -> Result<Status> {
     let (store, table) = (session.store()?, &arguments.output);
     let names = session.stored(&store, arguments.name.as_deref())?;
-    ensure!(names.len() == 1, "a table is of one workload, and there are {}; name one", names.len());
+    ensure!(
+        names.len() == 1,
+        "a table is of one workload, and there are {}; name one",
+        names.len()
+    );
     let stored = Stored::open(&store, &names[0])?;
     stored.warn_if_edited();
 
     let progress = console::progress("Choosing", stored.name(), None);
     let Chosen { definitions, loss, gains, left_out } =
         choose(&stored.sample.summary, &stored.sample.chunks, Effort::FULL)?;
-    let beside = super::net::properties_beside(table);
+    let beside = table.with_extension("properties.json");
     write_output(Some(table), |output| {
         write_rows(&stored, &definitions, output)?;
         // Before the table takes its name, so that a failure leaves the old pair.
@@ -51,24 +55,28 @@ pub fn properties(session: &Session, arguments: &arguments::Properties) -> Resul
 }
 
 fn write_rows(stored: &Stored, definitions: &Definitions, output: &mut dyn Write) -> Result<()> {
-    let (meter, alphabet) = (Meter::new(definitions, stored.program())?, stored.program().alphabet());
-    let mut heading = csv::Writer::from_writer(&mut *output);
-    heading.write_record(definitions.properties.iter().map(|own| as_text(&own.name).into_owned()))?;
-    drop(heading.into_inner().map_err(|error| error.into_error())?);
+    let (meter, alphabet) =
+        (Meter::new(definitions, stored.program())?, stored.program().alphabet());
+    let mut heading = csv::Writer::from_writer(output);
+    heading.write_record(definitions.properties.iter().map(|own| &own.name))?;
+    let output = heading.into_inner().map_err(|error| error.into_error())?;
     let rows = |chunk| {
         let (mut rows, mut cell) = (csv::Writer::from_writer(Vec::new()), String::new());
-        replay(chunk, &alphabet, &mut meter.clone(), |_| Some(&[]), |meter, _, _| {
-            // Writing to memory cannot fail.
-            for reading in meter.readings() {
-                cell.clear();
-                let _ = match reading {
-                    Reading::Label(label) => cell.write_str(&as_text(&label)),
-                    other => write!(cell, "{other}"),
-                };
-                let _ = rows.write_field(&cell);
-            }
-            let _ = rows.write_record(None::<&[u8]>);
-        })?;
+        replay(
+            chunk,
+            &alphabet,
+            &mut meter.clone(),
+            |_| Some(&[]),
+            |meter, _, _| {
+                // Writing to memory cannot fail.
+                for reading in meter.readings() {
+                    cell.clear();
+                    let _ = write!(cell, "{reading}");
+                    let _ = rows.write_field(&cell);
+                }
+                let _ = rows.write_record(None::<&[u8]>);
+            },
+        )?;
         Ok(rows.into_inner()?)
     };
     for chunks in stored.sample.chunks.chunks(4 * rayon::current_num_threads()) {
@@ -100,14 +108,27 @@ struct Found {
 
 impl fmt::Display for Written {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (runs, columns) = (counted(self.runs, "run"), counted(self.columns.len() as u64, "column"));
+        let (runs, columns) =
+            (counted(self.runs, "run"), counted(self.columns.len() as u64, "column"));
         let (table, definitions) = (self.table.display(), self.definitions.display());
-        writeln!(f, "{}: {runs} and {columns} in {table}, defined in {definitions}", self.workload)?;
+        writeln!(
+            f,
+            "{}: {runs} and {columns} in {table}, defined in {definitions}",
+            self.workload
+        )?;
         if self.found.is_empty() {
-            return write!(f, "  no property of these runs tells more, early, than the steps so far and the observations");
+            return write!(
+                f,
+                "  no property of these runs tells more, early, than the steps so far and the observations"
+            );
         }
-        writeln!(f, "  these tell early how a run ends, and lower the log-loss from {}:", real(self.log_loss))?;
-        let row = |found: &Found| vec![format!("  {}", found.name), format!("-{}", real(found.gain))];
+        writeln!(
+            f,
+            "  these tell early how a run ends, and lower the log-loss from {}:",
+            real(self.log_loss)
+        )?;
+        let row =
+            |found: &Found| vec![format!("  {}", found.name), format!("-{}", real(found.gain))];
         write!(f, "{}", console::table(&Vec::from_iter(self.found.iter().map(row)), 1))
     }
 }

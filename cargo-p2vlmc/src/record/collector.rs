@@ -2,8 +2,8 @@
 
 use super::Batch;
 use super::grams::Grams;
-use p2vlmc_traces::Symbols;
 use anyhow::{Context, Result, bail};
+use p2vlmc_traces::Symbols;
 use p2vlmc_traces::{Alphabet, ChunkWriter, GRAM, Outcome, Symbol, Tally, Value, Values};
 
 /// Known grams go to the writer this many at a time.

@@ -3,9 +3,9 @@
 use super::Shown;
 use super::collector::Collector;
 use super::grams::Grams;
-use p2vlmc_traces::Symbols;
 use crate::cargo::Workload;
 use anyhow::{Context, Result, bail, ensure};
+use p2vlmc_traces::Symbols;
 use p2vlmc_traces::protocol::{self, Catalogue, Descriptors, Fault, Notice, Request, SharedMemory};
 use p2vlmc_traces::{Limits, Outcome};
 use std::fs::File;

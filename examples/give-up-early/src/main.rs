@@ -7,7 +7,7 @@
 //! cargo run --release
 //! ```
 
-use p2vlmc::forecast::Forecaster;
+use p2vlmc::forecast::{Forecaster, Outlook};
 use p2vlmc::prelude::*;
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -59,12 +59,15 @@ fn routes(rng: &mut RunRng) -> Option<usize> {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut forecaster = Forecaster::load("routes.json").map_err(|error| error.to_string())?;
-    // At a threshold of 1, a request is given up only once it has passed its budget.
-    for (policy, threshold) in [("at the budget", 1.0), ("when a miss is 80% likely", 0.8)] {
+    for (policy, is_early) in [("at the budget", false), ("when a miss is 80% likely", true)] {
         let (mut answered, mut steps, mut wasted) = (0, 0, 0);
         for number in 0..REQUESTS {
             let (request, stop) = (Request::random(&mut RunRng::new(2027, number)), Cell::new(false));
-            let mut call = forecaster.start().alert(BUDGET, threshold, |_| stop.set(true));
+            let give_up = |_: &Outlook| stop.set(true);
+ let mut call = match is_early {
+   true => forecaster.start().alert(BUDGET, 0.8, give_up),
+   false => forecaster.start().every(BUDGET, give_up),
+ };
             call.run(|| route(&request, &stop))?;
 
             let spent = call.outlook()?.spent();

@@ -1,5 +1,6 @@
 //! The properties that a program's graph offers, and their names.
 
+use crate::meter::as_cell;
 use crate::{Mark, Measure, Property, Span};
 use p2vlmc_traces::{BlockKind, Event, Function, Summary};
 use std::collections::HashMap;
@@ -43,9 +44,8 @@ impl Named<Span> {
 impl Candidates {
     pub fn of(Summary { program, tally, .. }: &Summary) -> Self {
         let (events, names) = (program.alphabet().events, program.step_names());
-        let positions: HashMap<Event, &str> = (events.iter().copied())
-            .zip(names.iter().map(String::as_str))
-            .collect();
+        let positions: HashMap<Event, &str> =
+            (events.iter().copied()).zip(names.iter().map(String::as_str)).collect();
         let reached = || tally.reached.iter().filter_map(|&symbol| events.get(symbol as usize));
         let polled: Vec<_> = reached().filter(|event| matches!(event, Event::Resume(_))).collect();
         let mut all = Self::default();
@@ -59,7 +59,11 @@ impl Candidates {
                     // A poll ends with an exit, as a call does, so its spans would end too soon.
                     if !polled.contains(&&Event::Resume(function)) {
                         let position = |block| positions[&Event::Block { function, block }];
-                        all.add_spans((function, &program.functions[function as usize]), block, position);
+                        all.add_spans(
+                            (function, &program.functions[function as usize]),
+                            block,
+                            position,
+                        );
                     }
                     Mark::Block(function, block)
                 }
@@ -83,20 +87,26 @@ impl Candidates {
         let (block, here) = (&graph.blocks[start as usize], position(start));
         let span = |ends: &[u32]| Span {
             start: Mark::Block(function, start),
-            ends: ends.iter().map(|&end| Mark::Block(function, end)).chain([Mark::Exit(function)]).collect(),
+            ends: ends
+                .iter()
+                .map(|&end| Mark::Block(function, end))
+                .chain([Mark::Exit(function)])
+                .collect(),
             frame: Some([Mark::Block(function, 0), Mark::Exit(function)]),
         };
         let mut add = |name, measure| self.structural.push(Property { name, measure });
         if block.kind == BlockKind::Loop {
             let around = |&inner: &u32| graph.blocks[inner as usize].enclosing_loop;
-            let is_inside = |&other: &u32| std::iter::successors(Some(other), around).any(|at| at == start);
+            let is_inside =
+                |&other: &u32| std::iter::successors(Some(other), around).any(|at| at == start);
             let inside = (0..graph.blocks.len() as u32).filter(is_inside);
             let next = inside.clone().flat_map(|inner| &graph.blocks[inner as usize].successors);
             let mut after: Vec<u32> = next.copied().filter(|next| !is_inside(next)).collect();
             after.sort_unstable();
             after.dedup();
             let is_body = |inner: &u32| {
-                graph.blocks[*inner as usize].kind == BlockKind::Body && around(inner) == Some(start)
+                graph.blocks[*inner as usize].kind == BlockKind::Body
+                    && around(inner) == Some(start)
             };
             let body = Mark::Block(function, inside.clone().find(is_body).unwrap_or(start));
             add(format!("trips({here})"), Measure::Trips(body, span(&after)));
@@ -104,7 +114,7 @@ impl Candidates {
         }
         if block.successors.len() + usize::from(block.exits) > 1 {
             let ways = block.successors.iter().map(|&way| position(way)).chain(["exit"]);
-            let ways = ways.map(str::to_owned).collect();
+            let ways = ways.map(as_cell).collect();
             add(format!("branch({here})"), Measure::Branch(span(&block.successors), ways));
         }
         if start == 0 {
@@ -117,7 +127,7 @@ impl Candidates {
 
 /// The columns that every table has: steps, the outcome, named costs and observations.
 pub fn totals(Summary { program, tally, .. }: &Summary) -> Vec<Property> {
-    let property = |name: &str, measure| Property { name: name.to_owned(), measure };
+    let property = |name: &str, measure| Property { name: as_cell(name), measure };
     let costs = program.costs_in(tally).map(|cost| &program.costs[cost as usize]);
     let observed = program.observations_in(tally).map(|name| &program.observations[name as usize]);
     let observation = |name: &String| Measure::Observation { name: name.clone(), is_once: true };

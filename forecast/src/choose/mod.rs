@@ -82,7 +82,8 @@ pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Cho
     if summary.tally.runs >= LEAST_RUNS {
         let totals = pilot.measure(properties.clone(), true)?;
         let cases = Cases::new(&totals, &pilot.checkpoints);
-        let mut search = Search { best: cases.try_out(&Vec::from_iter(&totals))?, cases, kept: totals, effort };
+        let mut search =
+            Search { best: cases.try_out(&Vec::from_iter(&totals))?, cases, kept: totals, effort };
         loss = search.cases.mean_loss(&search.best);
         let pool = search.shortlist(&pilot, Candidates::of(summary))?;
         gains = search.grow(pool)?;
@@ -169,12 +170,15 @@ impl Search {
             };
             let promises: Vec<f64> = pool.par_iter().map(promise).collect();
             let take = |index: usize| Some((index, pool[index].take()?));
-            let tried: Vec<_> = ranked(&promises).take(self.effort.trials).filter_map(take).collect();
+            let tried: Vec<_> =
+                ranked(&promises).take(self.effort.trials).filter_map(take).collect();
             let try_out = |(index, entry): (usize, (Vec<u8>, Column))| {
-                let trial = self.cases.try_out(&Vec::from_iter(self.kept.iter().chain([&entry.1])))?;
+                let trial =
+                    self.cases.try_out(&Vec::from_iter(self.kept.iter().chain([&entry.1])))?;
                 Ok((self.cases.sure_gain(&self.best, &trial), trial, index, entry))
             };
-            let mut tried: Vec<_> = tried.into_par_iter().map(try_out).collect::<Result<_, Error>>()?;
+            let mut tried: Vec<_> =
+                tried.into_par_iter().map(try_out).collect::<Result<_, Error>>()?;
             tried.retain(|trial| trial.0 > LEAST_GAIN);
             tried.sort_by(|a, b| a.0.total_cmp(&b.0));
             if let Some((_, trial, _, (_, column))) = tried.pop() {
@@ -194,5 +198,7 @@ fn ranked(promises: &[f64]) -> impl Iterator<Item = usize> {
     let mut order: Vec<usize> = (0..promises.len()).collect();
     order.sort_by(|&a, &b| promises[b].total_cmp(&promises[a]));
     let mut seen = HashSet::new();
-    order.into_iter().filter(move |&at| promises[at] > LEAST_GAIN && seen.insert(promises[at].to_bits()))
+    order
+        .into_iter()
+        .filter(move |&at| promises[at] > LEAST_GAIN && seen.insert(promises[at].to_bits()))
 }

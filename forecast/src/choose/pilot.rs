@@ -43,7 +43,15 @@ impl<'a> Pilot<'a> {
         let chunks = &all[..all.iter().take_while(is_wanted).count()];
         let end = chunks.last().map_or(0, |chunk| chunk.runs.end.min(effort.runs));
         let stride = end.div_ceil(effort.held_out).max(3);
-        Self { program, alphabet: program.alphabet(), code, chunks, end, stride, checkpoints: Vec::new() }
+        Self {
+            program,
+            alphabet: program.alphabet(),
+            code,
+            chunks,
+            end,
+            stride,
+            checkpoints: Vec::new(),
+        }
     }
 
     /// With `trains` false, only the held-out runs are measured.
@@ -100,14 +108,17 @@ impl Column {
 }
 
 pub fn numbers(readings: &[Reading]) -> impl Iterator<Item = f64> + Clone {
-    readings.iter().filter_map(|reading| if let Reading::Number(x) = reading { Some(*x) } else { None })
+    readings
+        .iter()
+        .filter_map(|reading| if let Reading::Number(x) = reading { Some(*x) } else { None })
 }
 
 /// The distinct values that cut some numbers into so many equal parts, ascending.
 pub fn cuts(numbers: impl Iterator<Item = f64>, parts: usize) -> Vec<f64> {
     let mut all: Vec<f64> = numbers.collect();
     all.sort_unstable_by(f64::total_cmp);
-    let mut cuts: Vec<f64> = (1..parts).filter_map(|part| all.get(part * all.len() / parts)).copied().collect();
+    let mut cuts: Vec<f64> =
+        (1..parts).filter_map(|part| all.get(part * all.len() / parts)).copied().collect();
     cuts.dedup();
     cuts
 }

@@ -43,7 +43,12 @@ impl Cases {
             let cell = (low, edges.get(next).copied().unwrap_or(f64::MAX));
             let outcome = &totals[OUTCOME].held_out[run];
             let reached = checkpoints.partition_point(|&step| step as f64 <= steps);
-            cases.extend((0..reached).map(|checkpoint| Case { run, checkpoint, cell, outcome: outcome.clone() }));
+            cases.extend((0..reached).map(|checkpoint| Case {
+                run,
+                checkpoint,
+                cell,
+                outcome: outcome.clone(),
+            }));
         }
         Self(cases)
     }
@@ -57,7 +62,8 @@ impl Cases {
         let mut outcome = Follower::new(&network, &definitions, OUTCOME)?;
         let can_fail = network.variables()[OUTCOME].states().len() > 1;
 
-        let mut trial = Trial { losses: vec![0.0; columns[STEPS].held_out.len()], errors: Vec::new() };
+        let mut trial =
+            Trial { losses: vec![0.0; columns[STEPS].held_out.len()], errors: Vec::new() };
         for (index, case) in self.0.iter().enumerate() {
             let reading = |property: usize| columns[property].cases[index].clone();
             let forecast = steps.forecast(reading)?;
@@ -65,10 +71,13 @@ impl Cases {
             let cell = Range::above(case.cell.0).and(Range::at_most(case.cell.1));
             let of_steps = forecast.probability(cell).unwrap_or(1.0);
             let of_outcome = match (&case.outcome, can_fail) {
-                (Reading::Label(name), true) => outcome.forecast(reading)?.of_state(name).unwrap_or(0.0),
+                (Reading::Label(name), true) => {
+                    outcome.forecast(reading)?.of_state(name).unwrap_or(0.0)
+                }
                 _ => 1.0,
             };
-            trial.losses[case.run] -= [of_steps, of_outcome].map(|p| p.max(LEAST_PROBABILITY).ln()).iter().sum::<f64>();
+            trial.losses[case.run] -=
+                [of_steps, of_outcome].map(|p| p.max(LEAST_PROBABILITY).ln()).iter().sum::<f64>();
             let place = (((below + of_steps / 2.0) * CLASSES as f64) as usize).min(CLASSES - 1);
             trial.errors.push(if of_outcome < 0.5 { CLASSES } else { place } as u8);
         }
@@ -94,14 +103,17 @@ impl Cases {
         for (case, reading) in self.0.iter().zip(&column.cases) {
             known[case.checkpoint].extend(numbers(std::slice::from_ref(reading)));
         }
-        let edges: Vec<_> = known.into_iter().map(|known| cuts(known.into_iter(), CLASSES)).collect();
+        let edges: Vec<_> =
+            known.into_iter().map(|known| cuts(known.into_iter(), CLASSES)).collect();
         let mut labels = Vec::new();
         let class = |(case, reading): (&Case, &Reading)| match reading {
             Reading::Number(x) => edges[case.checkpoint].partition_point(|edge| edge < x),
-            Reading::Label(label) => labels.iter().position(|seen| seen == label).unwrap_or_else(|| {
-                labels.push(label.clone());
-                labels.len() - 1
-            }) % CLASSES,
+            Reading::Label(label) => {
+                labels.iter().position(|seen| seen == label).unwrap_or_else(|| {
+                    labels.push(label.clone());
+                    labels.len() - 1
+                }) % CLASSES
+            }
             Reading::Unknown | Reading::AtLeast(_) => CLASSES,
         };
         self.0.iter().zip(&column.cases).map(class).map(|class| class as u8).collect()

@@ -53,7 +53,7 @@ static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn probe(id: &'static Id) {
- push(protocol::event_id(id));
+    push(protocol::event_id(id));
 }
 
 #[inline(always)]
@@ -102,7 +102,9 @@ pub fn observe(site: &'static Site, value: &(impl Observable + ?Sized)) {
 
 pub fn push_with_value(id: &'static Id, value: Value<'_>) {
     #[cfg(feature = "forecast")]
-    if super::listener::note(id, value) { return; }
+    if super::listener::note(id, value) {
+        return;
+    }
     let event = protocol::event_id(id);
     BUFFER.with(|buffer| {
         let Some(link) = buffer.link_for(event) else {
@@ -203,8 +205,8 @@ impl Buffer {
         let next = self.next.get();
         (next < self.end.get()).then(|| {
             // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
- // ever, or in a listener's, which outlive its cursor. The write is volatile because the
- // command reads it if this run never ends.
+            // ever, or in a listener's, which outlive its cursor. The write is volatile because the
+            // command reads it if this run never ends.
             unsafe { next.write_volatile(event) };
             next.wrapping_add(1)
         })

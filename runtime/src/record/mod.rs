@@ -15,7 +15,7 @@ mod worker;
 pub use buffer::untraced;
 pub use p2vlmc_macro::{trace_locations, workload};
 #[cfg(feature = "forecast")]
-pub use worker::catalogue;
+pub use worker::own_catalogue;
 
 #[doc(hidden)]
 #[macro_export]

@@ -85,7 +85,7 @@ fn work_for(setting: &str, workload: Workload) -> io::Result<std::convert::Infal
 }
 
 /// What this process can record, with nothing of a workload.
-pub fn catalogue() -> Catalogue {
+pub fn own_catalogue() -> Catalogue {
     let (functions, sites) = (catalogue::functions(), catalogue::sites());
     let endings = protocol::event_id(&ENDINGS[0]);
     Catalogue { file: String::new(), files: None, hash: 0, functions, sites, endings }
@@ -97,7 +97,8 @@ fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
         file: workload.file.to_owned(),
         files: workload.files.map(str::to_owned),
         hash: workload.hash,
-        ..catalogue() };
+        ..own_catalogue()
+    };
     protocol::send(&link.control, &catalogue)?;
     let usual_hook = panic::take_hook();
     let mut request: Request = protocol::receive(&link.control)?;
