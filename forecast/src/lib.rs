@@ -31,6 +31,7 @@
 
 #[cfg(feature = "store")]
 mod choose;
+mod counters;
 mod definitions;
 mod error;
 mod meter;
@@ -43,9 +44,10 @@ mod tracker;
 
 #[cfg(feature = "store")]
 pub use choose::{Chosen, Effort, choose};
+pub use counters::Counters;
 pub use definitions::{Code, Definitions, Mark, Measure, Property, Span};
 pub use error::Error;
-pub use meter::{Counters, Meter, Reading};
+pub use meter::{Meter, Reading};
 pub use p2vlmc_monitor::Network;
 #[cfg(feature = "store")]
 pub use stored::{Stage, learn, replay};

@@ -2,8 +2,9 @@
 //!
 //! Stored runs and live ones go through this same code, so a table and a live call cannot disagree.
 //! An event only adds one to its counter and compares that with an alarm, which wakes the properties
-//! that wait for it.
+//! that wait for it. Most blocks of events set off no alarm, and are added up by `counters` at once.
 
+use crate::counters::{BLOCK, Counters, OTHERS, STEPS};
 use crate::plan::{Counter, Plan};
 use crate::{Definitions, Error, Measure, Span};
 use p2vlmc_traces::{Outcome, Program, Symbol, Value};
@@ -54,13 +55,8 @@ struct Progress {
     started: u64,
     /// How many calls of the span's function were running then.
     depth: u64,
-}
-
-/// The counter of each event, by its symbol or by whatever else it is known by.
-#[derive(Debug)]
-pub struct Counters {
-    lowest: u32,
-    table: Vec<Counter>,
+    /// How often it has been woken.
+    wakings: u64,
 }
 
 impl Meter {
@@ -87,15 +83,16 @@ impl Meter {
 
     /// For events that are known by these ids, of which `lowest` is the least.
     pub fn counters(&self, lowest: u32, ids: &[(u32, Symbol)]) -> Counters {
-        let index = |id: u32| id.wrapping_sub(lowest) as usize;
-        let mut table = vec![0; ids.iter().map(|id| index(id.0) + 1).max().unwrap_or(0)];
-        ids.iter().for_each(|&(id, symbol)| table[index(id)] = self.plan.counters[symbol as usize]);
-        Counters { lowest, table }
+        Counters::new(&self.plan, lowest, ids.iter().copied())
     }
 
     /// For events that are symbols.
     pub fn counters_by_symbol(&self) -> Counters {
-        Counters { lowest: 0, table: self.plan.counters.clone() }
+        Counters::new(
+            &self.plan,
+            0,
+            (0..self.plan.counters.len() as u32).map(|symbol| (symbol, symbol)),
+        )
     }
 
     /// Starts another run.
@@ -110,11 +107,11 @@ impl Meter {
         while !events.is_empty() {
             // An event is at most one step, so this many cannot pass the next stop.
             let stop = self.plan.stops.get(self.next_stop).copied().unwrap_or(u64::MAX);
-            let room = (events.len() as u64).min(stop - self.steps) as usize;
-            let (taken, alarm) = self.count_until_alarm(&events[..room], counters);
-            events = &events[taken..];
-            if let Some(counter) = alarm {
-                self.wake(counter);
+            let block;
+            (block, events) =
+                events.split_at((stop - self.steps).min(events.len().min(BLOCK) as u64) as usize);
+            if !self.count_at_once(block, counters) {
+                self.count_each(block, counters);
             }
             if self.steps == stop {
                 self.stop();
@@ -122,26 +119,34 @@ impl Meter {
         }
     }
 
+    /// Does nothing, and says so, if some event in the block needs a closer look.
     #[inline(always)]
-    fn count_until_alarm(
-        &mut self,
-        events: &[u32],
-        counters: &Counters,
-    ) -> (usize, Option<Counter>) {
-        let (slots, table, lowest) = (&mut self.slots[..], &counters.table[..], counters.lowest);
-        let mut steps = self.steps;
-        for (index, event) in events.iter().enumerate() {
-            let Some(&counter) = table.get(event.wrapping_sub(lowest) as usize) else { continue };
-            let slot = &mut slots[counter as usize];
-            steps += u64::from(counter & 1);
-            slot.count = slot.count.wrapping_add(1);
+    fn count_at_once(&mut self, block: &[u32], counters: &Counters) -> bool {
+        let Some(sums) = counters.sums(block).filter(|sums| sums[OTHERS] == 0) else {
+            return false;
+        };
+        let lanes =
+            || counters.lanes.iter().map(|&counter| counter as usize).zip(sums.map(u64::from));
+        let rings = |slot: Slot, sum| slot.alarm.wrapping_sub(slot.count).wrapping_sub(1) < sum;
+        if lanes().any(|(counter, sum)| rings(self.slots[counter], sum)) {
+            return false;
+        }
+        for (counter, sum) in lanes() {
+            self.slots[counter].count = self.slots[counter].count.saturating_add(sum);
+        }
+        self.steps += u64::from(sums[STEPS]);
+        true
+    }
+
+    fn count_each(&mut self, block: &[u32], counters: &Counters) {
+        for counter in block.iter().map(|&event| counters.of(event)) {
+            let slot = &mut self.slots[counter as usize];
+            self.steps += u64::from(counter & 1);
+            slot.count = slot.count.saturating_add(1);
             if slot.count == slot.alarm {
-                self.steps = steps;
-                return (index + 1, Some(counter));
+                self.wake(counter);
             }
         }
-        self.steps = steps;
-        (events.len(), None)
     }
 
     /// Takes a cost with its amount, or an observation.
@@ -201,6 +206,12 @@ impl Meter {
             && self.progress[property].started > 1
     }
 
+    /// How many events so far have needed a closer look for this property's sake.
+    #[cfg(feature = "store")]
+    pub(crate) fn wakings(&self, property: usize) -> u64 {
+        self.progress[property].wakings
+    }
+
     /// What is known of each property.
     pub fn readings(&self) -> impl Iterator<Item = Reading> {
         (0..self.progress.len()).map(|property| self.reading(property))
@@ -245,6 +256,7 @@ impl Meter {
             else {
                 continue;
             };
+            own.wakings += 1;
             let count = |&counter: &Counter| slots[counter as usize].count;
             // An exit still belongs to the call that it ends.
             let depth = frame.map_or(0, |[entry, exit]| {

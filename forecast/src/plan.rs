@@ -9,12 +9,14 @@ pub type Counter = u32;
 
 /// The events that no property needs share this many counters. With only one, each addition would
 /// wait for the one before.
-const SHARED: Counter = 32;
+pub const SHARED: Counter = 32;
 
 /// How to measure the runs of one program.
 #[derive(Debug)]
 pub struct Plan {
     pub measures: Vec<Measure<Counter>>,
+    /// The counters that the measures use, ascending.
+    pub used: Vec<Counter>,
     /// For each counter, the properties that wait for it.
     pub waiting: Vec<Vec<usize>>,
     /// The counters that stand for a function which the definitions do not know, with its path.
@@ -84,7 +86,9 @@ impl Plan {
         };
         let observed =
             alphabet.events[..alphabet.first_plain as usize].iter().map(property).collect();
-        Ok(Self { measures, waiting, strangers, stops, counters, observed })
+        let mut used: Vec<Counter> = numbers.into_values().collect();
+        used.sort_unstable();
+        Ok(Self { measures, used, waiting, strangers, stops, counters, observed })
     }
 }
 

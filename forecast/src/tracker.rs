@@ -6,8 +6,7 @@ use p2vlmc_traces::{Outcome, Program};
 use std::cell::RefCell;
 use std::sync::Arc;
 
-/// The positions of two properties in any definitions.
-pub const STEPS: usize = 0;
+/// The position of the outcome in any definitions.
 pub const OUTCOME: usize = 1;
 
 /// Follows one run at a time, and forecasts one of its costs and its outcome.

@@ -31,7 +31,10 @@ impl Named<Mark> {
 
     pub fn until(&self, moment: &Named<Span>) -> Property {
         let measure = Measure::Until(self.item.clone(), moment.item.clone());
-        Property { name: format!("{} by {})", self.name, moment.name), measure }
+        match self.item == moment.item.start && moment.item.ends.is_empty() {
+            true => Property { name: format!("reached({})", moment.name), measure },
+            false => Property { name: format!("{} by {})", self.name, moment.name), measure },
+        }
     }
 }
 

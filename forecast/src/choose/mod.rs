@@ -9,7 +9,6 @@ mod candidates;
 mod pilot;
 mod trial;
 
-use crate::tracker::STEPS;
 use crate::{Code, Definitions, Error, Measure, Property};
 use candidates::Candidates;
 use foldhash::{HashSet, HashSetExt};
@@ -18,6 +17,8 @@ use pilot::{Column, Pilot, cuts, numbers};
 use rayon::prelude::*;
 use trial::{Cases, Trial};
 
+/// The position of the steps among the columns.
+const STEPS: usize = 0;
 /// A property must lower the log-loss by this many nats, beyond noise.
 const LEAST_GAIN: f64 = 0.002;
 /// With fewer runs, nothing could be told from noise.
@@ -153,7 +154,10 @@ impl Search {
         let mut promises = Vec::new();
         for batch in items.chunks(BATCH) {
             let columns = pilot.measure(batch.iter().map(&property).collect(), false)?;
-            let promise = |column| self.cases.promise(&self.cases.classes(column), &self.best);
+            let promise = |column: &Column| match column.is_affordable() {
+                true => self.cases.promise(&self.cases.classes(column), &self.best),
+                false => 0.0,
+            };
             promises.par_extend(columns.par_iter().map(promise));
         }
         Ok(ranked(&promises).take(most).map(|index| &items[index]).collect())

@@ -6,6 +6,9 @@ use crate::{Code, Definitions, Error, Meter, Property, Reading};
 use p2vlmc_traces::{Alphabet, Chunk, Program};
 use rayon::prelude::*;
 
+/// Each waking sends a block of events the slow way.
+const STEPS_PER_WAKING: u64 = 2_000;
+
 pub struct Pilot<'a> {
     program: &'a Program,
     alphabet: Alphabet,
@@ -30,6 +33,8 @@ pub struct Column {
     pub cases: Vec<Reading>,
     /// Whether it is an observation that some run gave twice.
     pub is_repeated: bool,
+    /// The work of following it, less what is affordable, over all the runs.
+    excess_wakings: i64,
 }
 
 impl<'a> Pilot<'a> {
@@ -60,7 +65,7 @@ impl<'a> Pilot<'a> {
         let meter = Meter::new(&definitions, self.program)?;
         let column = |property| {
             let (training, held_out, cases) = Default::default();
-            Column { property, training, held_out, cases, is_repeated: false }
+            Column { property, training, held_out, cases, is_repeated: false, excess_wakings: 0 }
         };
         let mut columns: Vec<Column> = definitions.properties.into_iter().map(column).collect();
         let stops = |run| match run % self.stride {
@@ -73,6 +78,10 @@ impl<'a> Pilot<'a> {
             replay(chunk, &self.alphabet, &mut meter.clone(), stops, |meter, run, stage| {
                 for (index, column) in columns.iter_mut().enumerate() {
                     column.is_repeated |= meter.is_repeated(index);
+                    if stage == Stage::End {
+                        let affordable = 4 + meter.steps() / STEPS_PER_WAKING;
+                        column.excess_wakings += meter.wakings(index) as i64 - affordable as i64;
+                    }
                     let readings = match stage {
                         Stage::Stop(_) => &mut column.cases,
                         Stage::End if run % self.stride == 0 => &mut column.held_out,
@@ -90,6 +99,7 @@ impl<'a> Pilot<'a> {
                 column.held_out.extend(part.held_out);
                 column.cases.extend(part.cases);
                 column.is_repeated |= part.is_repeated;
+                column.excess_wakings += part.excess_wakings;
             }
         }
         Ok(columns)
@@ -97,6 +107,12 @@ impl<'a> Pilot<'a> {
 }
 
 impl Column {
+    /// Whether a live call can follow it cheaply. A span in a recursive function may have to look at
+    /// every call that it makes.
+    pub fn is_affordable(&self) -> bool {
+        self.excess_wakings <= 0
+    }
+
     /// Whether a network can have it: some run gave a value, and its labels are not ids.
     pub fn is_learnable(&self) -> bool {
         let all = || self.training.iter().chain(&self.held_out);

@@ -1,8 +1,9 @@
 //! Learns a network from some columns, and scores its forecasts of the held-out runs.
 
+use super::STEPS;
 use super::pilot::{Column, cuts, numbers};
 use crate::stored::network_of;
-use crate::tracker::{Follower, OUTCOME, STEPS};
+use crate::tracker::{Follower, OUTCOME};
 use crate::{Definitions, Error, Reading};
 use p2vlmc_monitor::Range;
 use std::sync::Arc;

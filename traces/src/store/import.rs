@@ -185,7 +185,7 @@ impl Syntax {
     #[inline(always)]
     fn separators(&self, block: &[u8; 64]) -> u64 {
         block.as_chunks().0.iter().rev().fold(0, |marks, &bytes| {
-            let is = |byte| u8x16::new(bytes).simd_eq(u8x16::splat(byte));
+            let is = |byte| u8x16::from(bytes).simd_eq(u8x16::splat(byte));
             marks << 16 | u64::from((is(self.delimiter) | is(b' ') | is(b'\t')).to_bitmask())
         })
     }
