@@ -5,6 +5,7 @@ use super::numbers::is_word;
 use crate::error::{bail, ensure, quoted};
 use crate::{MAX_COLUMNS, Result};
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use std::io::Cursor;
 
 /// Where two fit equally well, the earlier wins: decimal commas look like separators.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
@@ -81,9 +82,14 @@ impl<'a> Layout<'a> {
         Ok(Self { text, separator, names, header_line, is_header_given, start: *end })
     }
 
+    /// The text below the header.
+    pub fn body(&self) -> &'a str {
+        &self.text[self.start..]
+    }
+
     /// Reads the rows below the header.
-    pub fn rows(&self) -> Reader<&'a [u8]> {
-        reader(&self.text[self.start..], self.separator)
+    pub fn rows(&self) -> Reader<Cursor<&'a str>> {
+        reader(self.body(), self.separator)
     }
 
     /// The line of a record that [`Self::rows`] gave.
@@ -99,12 +105,13 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
+fn reader(text: &str, separator: u8) -> Reader<Cursor<&str>> {
     ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes())
+        .buffer_capacity(1024)
+        .from_reader(Cursor::new(text))
 }
 
 /// A cell without the space around it, nor the quotes that a space before them hid.

@@ -7,21 +7,26 @@ pub struct Block([u64; 8]);
 
 pub const ROWS_PER_BLOCK: usize = 512;
 
-/// For each of the first `states` states in turn, the rows that have it.
+/// For each state in turn, the rows that have it. No code is greater than `states`.
 pub fn sets(codes: &[u16], states: usize) -> Vec<Block> {
     let blocks = codes.len().div_ceil(ROWS_PER_BLOCK);
     let mut sets = vec![Block::default(); states * blocks];
-    for (word, codes) in codes.chunks(64).enumerate() {
-        let mut bytes = [u8::MAX; 64];
-        bytes.iter_mut().zip(codes).for_each(|(byte, &code)| *byte = code as u8);
-        for state in 0..states {
-            let flags = bytes.map(|byte| u8::from(byte == state as u8));
+    let (whole, rest) = codes.as_chunks::<64>();
+    let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(states as u16));
+    let digits = &mut [0; 8][..=states.ilog2() as usize];
+    for (word, codes) in whole.iter().chain((!rest.is_empty()).then_some(&last)).enumerate() {
+        let bytes = codes.map(|code| code as u8);
+        for (digit, rows) in digits.iter_mut().enumerate() {
             // The product gathers the lowest bit of each of eight bytes in its top byte.
-            let gather =
-                |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-            let eights = flags.as_chunks().0;
-            let bits = u64::from_le_bytes(std::array::from_fn(|at| gather(eights[at]) as u8));
-            sets[state * blocks + word / 8].0[word % 8] = bits;
+            let lowest = |eight| (u64::from_le_bytes(eight) >> digit) & (u64::MAX / 255);
+            let gather = |&eight| lowest(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+            *rows = bytes.as_chunks().0.iter().map(gather).rfold(0, |rows, byte| rows << 8 | byte);
+        }
+        for state in 0..states {
+            let agree =
+                |(digit, &rows): (usize, &u64)| if state >> digit & 1 == 1 { rows } else { !rows };
+            let rows = digits.iter().enumerate().map(agree).fold(u64::MAX, |all, rows| all & rows);
+            sets[state * blocks + word / 8].0[word % 8] = rows;
         }
     }
     sets

@@ -12,8 +12,6 @@ pub struct Graph<'a> {
     families: Vec<Family>,
     pub children: Vec<Vec<usize>>,
     pub total: Score,
-    /// Counting done so far, as [`Data::work`] measures it.
-    pub work: u64,
     /// The arcs that were toggled since [`Self::commit`].
     journal: Vec<(usize, usize)>,
     /// By each family's key.
@@ -57,7 +55,6 @@ impl<'a> Graph<'a> {
             total: families.iter().map(|family| family.score).sum(),
             families,
             children: vec![Vec::new(); data.len()],
-            work: 0,
             journal: Vec::new(),
             cache: HashMap::default(),
             split: Split::default(),
@@ -69,6 +66,11 @@ impl<'a> Graph<'a> {
 
     pub fn parents(&self, child: usize) -> &[usize] {
         &self.families[child].parents
+    }
+
+    /// Its parents, and then its children.
+    pub fn neighbours(&self, variable: usize) -> impl Iterator<Item = usize> {
+        self.parents(variable).iter().chain(&self.children[variable]).copied()
     }
 
     pub fn has_arc(&self, parent: usize, child: usize) -> bool {
@@ -101,7 +103,6 @@ impl<'a> Graph<'a> {
     pub fn gain(&mut self, parent: usize, child: usize) -> Score {
         let family = &self.families[child];
         let key = family.key ^ hash(parent as u64);
-        self.work += 16;
         if let Some(score) = self.cache.get(&key) {
             return score - family.score;
         }
@@ -112,7 +113,6 @@ impl<'a> Graph<'a> {
             (last, parents) = (others.last().copied(), &others[..others.len().saturating_sub(1)]);
         }
         let score = last.map_or(self.data.alone(child), |last| {
-            self.work += self.data.work(child, family.contexts, last);
             self.split.set(self.data, child, parents);
             self.split.score_with(self.data, last)
         });
@@ -168,7 +168,6 @@ impl<'a> Graph<'a> {
         self.stack.clear();
         self.stack.extend(self.families[to].parents.iter().filter(|&&parent| parent != from));
         while let Some(next) = self.stack.pop() {
-            self.work += 8;
             if next == from {
                 return true;
             }

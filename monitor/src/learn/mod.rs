@@ -2,6 +2,7 @@
 
 mod binning;
 mod bits;
+mod climb;
 mod graph;
 mod guide;
 mod score;
@@ -15,10 +16,10 @@ pub use table::{MAX_COLUMNS, MAX_STATES, Table};
 
 use crate::error::{ensure, quoted, unknown_variable};
 use crate::{Definition, MEMORY_LIMIT, Network, Result};
+use climb::Rules;
 use graph::Graph;
 use rayon::prelude::*;
 use score::{Data, MAX_CELLS};
-use search::{Rules, Search};
 use states::Coded;
 
 /// How to learn. Arcs are a parent's name and its child's.
@@ -92,7 +93,7 @@ pub fn learn(table: &Table, options: &Options) -> Result<Learnt> {
     let mut graph = Graph::new(&data);
     let rules = apply_rules(&mut graph, &columns, options)?;
     if options.search {
-        Search::run(&mut graph, &rules, options.effort, options.seed);
+        search::search(&mut graph, &rules, options.effort, options.seed);
     }
     let limit = options.memory_limit.min(MEMORY_LIMIT);
     let arcs_given_up = thin::thin(&mut graph, &rules, &places, limit)?;
@@ -160,7 +161,7 @@ fn fit(
 
     let mut numbers = bins.clone();
     if let (Some(bins), Entries::Numbers(entries)) = (&mut numbers, &columns[child].entries) {
-        let neighbours = [parents, &graph.children[child]].concat();
+        let neighbours: Vec<usize> = graph.neighbours(child).collect();
         let rows = columns[child].rows.iter().map(|&entry| entries[entry as usize]);
         let others: Vec<&Coded> = neighbours.iter().map(|&other| &coded[other]).collect();
         if let Some((best, split)) = guide::choose(rows, &coded[child], &others) {

@@ -93,13 +93,6 @@ impl<'a> Data<'a> {
         more * self.states(child) <= MAX_CELLS && self.penalty_for(child, more) - before < most
     }
 
-    /// About how many blocks of bits take as long to count as a further parent does.
-    pub fn work(&self, child: usize, contexts: usize, parent: usize) -> u64 {
-        let cells = contexts * self.states(child);
-        let passes = (cells * (self.states(parent) - 1)).min(600);
-        (passes * self.blocks() + 4 * cells * self.states(parent)) as u64
-    }
-
     /// The rows in each cell of a family.
     pub fn counts(&self, child: usize, parents: &[usize]) -> Vec<u32> {
         let (split, column) = (&mut Split::default(), &self.columns[child]);

@@ -1,287 +1,134 @@
-//! Hill climbing on the BIC, with a way out of local optima.
+//! The way out of local optima.
 //!
-//! A climb adds, removes or reverses whichever arc gains most, until none does. Greedy choices of
-//! direction are often wrong, and mending one takes several moves that each lose. So the search goes
-//! on as an iterated local search (Lourenço, Martin and Stützle, 2003): it *kicks* a few neighbouring
-//! variables into a random order, climbs with that order held, climbs freely, and keeps the result
-//! unless it is worse.
+//! A climb's early choices of direction are often wrong, and mending one takes several moves that
+//! each lose. Say the truth is `A → C ← B`, and the climb began with `C → A`. It then needs `C → B`
+//! and `A → B` too, and once they are there, no single move helps. So the search goes on as an
+//! iterated local search (Lourenço, Martin and Stützle, 2003), with two kinds of step. Each is undone
+//! if it leaves the score worse.
 //!
-//! Say the truth is `A → C ← B`, and the climb began with `C → A`. It then needs `C → B` and `A → B`
-//! too, and if they are all there, no single move helps. A kick that puts `C` last leaves the two
-//! true arcs, with fewer parameters.
-//!
-//! Climbs try only a variable's *candidates* as new parents (Friedman, Nachman and Pe'er, 1999): at
-//! first, those that tell most about it alone. At the end every other variable is tried too, so the
-//! result is a local optimum among all arcs.
+//! - A *turn* reverses an arc, and lets both its ends choose their parents again from those that
+//!   either had, much as GRaSP's tuck does (Lam, Andrews and Ramsey, 2022). Above, turning `C → A`
+//!   costs nothing. Turning `C → B` then gives `C` both parents, and `B` drops `A`. Turns are cheap,
+//!   since they score few families.
+//! - A *kick* puts some neighbouring variables in a random order, climbs with that order held, and
+//!   then climbs freely. It finds arcs that no turn brings in.
 
+use super::climb::{Climber, Rules};
 use super::graph::{Graph, hash};
-use super::score::{Score, Split};
-use foldhash::HashSet;
-use rayon::prelude::*;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
-const CANDIDATES: usize = 10;
-/// For each variable, at effort 1.
-const KICKS: u64 = 4;
-/// Small tables are cheap to search well, so kicks go on until they have done this much work.
-const MIN_WORK: u64 = 5_000_000;
-/// The most variables in a kick.
-const MAX_KICKED: u64 = 6;
+/// At effort 1, for each variable.
+const TURNS: usize = 24;
+/// The most arcs that one step turns in a row.
+const MAX_TURNED: usize = 3;
+/// The most draws of a neighbour for a kick.
+const MAX_KICKED: usize = 16;
+/// At effort 1, a table of so many columns or more gets a kick for each. A narrower one takes little
+/// time to read, and gets fewer.
+const WIDE: usize = 200;
 
-fn env(n: &str, d: u64) -> u64 {
-    std::env::var(n).map_or(d, |v| v.parse().unwrap())
-}
-
-/// Arcs that must be there, and arcs that must not.
-#[derive(Default)]
-pub struct Rules {
-    pub required: HashSet<(usize, usize)>,
-    pub forbidden: HashSet<(usize, usize)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Change {
-    Remove,
-    Reverse,
-    Add,
-}
-
-/// Of two moves that gain the same, the lesser is made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Move {
-    change: Change,
-    parent: usize,
-    child: usize,
-}
-
-pub struct Search<'a, 'b> {
-    graph: &'b mut Graph<'a>,
-    rules: &'b Rules,
-    candidates: Vec<Vec<usize>>,
-    /// Each variable's key when every other was last tried as its parent.
-    scanned: Vec<u64>,
-    /// Moves that gained when they were last looked at.
-    moves: BinaryHeap<(Score, Reverse<Move>)>,
-    /// During a kick: arcs between these variables must follow this order.
-    held: Vec<usize>,
-    random: u64,
-}
-
-impl<'a, 'b> Search<'a, 'b> {
-    /// Improves a graph that has the required arcs. `effort` scales the number of kicks.
-    pub fn run(graph: &'b mut Graph<'a>, rules: &'b Rules, effort: f64, seed: u64) {
-        let count = graph.data.len();
-        let mut search = Self {
-            candidates: first_candidates(graph),
-            scanned: vec![0; count],
-            graph,
-            rules,
-            moves: BinaryHeap::new(),
-            held: Vec::new(),
-            random: hash(seed),
-        };
-        let t = std::time::Instant::now();
-        search.climb_everywhere();
-        if env("DBG", 0) > 0 {
-            eprintln!(
-                "climb {:?} {} {}",
-                t.elapsed(),
-                search.graph.total / 65536,
-                search.graph.work
-            );
+/// Improves a graph that has the required arcs. `effort` scales the number of steps.
+pub fn search(graph: &mut Graph, rules: &Rules, effort: f64, seed: u64) {
+    let count = graph.data.len();
+    let mut search = Search { climber: Climber::new(graph, rules), draws: hash(seed) };
+    search.climber.climb_everywhere();
+    let steps = (effort * (TURNS * count) as f64) as usize;
+    for step in 0..steps {
+        search.turn_about(step % count);
+        if search.below(TURNS * WIDE) < count.min(WIDE) {
+            let centre = search.below(count);
+            search.kick(centre);
         }
-        let kicks = (effort * (env("KICKS", KICKS) * count as u64) as f64) as u64;
-        let enough = search.graph.work.saturating_add((effort * env("MW", MIN_WORK) as f64) as u64);
-        for kick in 0..kicks.saturating_mul(20) {
-            if kick >= kicks && search.graph.work >= enough {
-                break;
-            }
-            search.kick(kick as usize % count);
-        }
-        if env("DBG", 0) > 0 {
-            eprintln!(
-                "kicks {:?} {} {}",
-                t.elapsed(),
-                search.graph.total / 65536,
-                search.graph.work
-            );
-        }
-        search.climb_everywhere();
-        while search.widen() {
-            search.climb_everywhere();
-        }
-        if env("DBG", 0) > 0 {
-            eprintln!("widen {:?} {}", t.elapsed(), search.graph.total / 65536);
+        // Trying every parent is slow, but brings in new candidates, so a long search does it too.
+        if (step + 1) % (TURNS * count) == 0 {
+            search.climber.climb_to_top();
         }
     }
+    search.climber.climb_to_top();
+}
 
+struct Search<'a, 'b> {
+    climber: Climber<'a, 'b>,
+    draws: u64,
+}
+
+impl Search<'_, '_> {
     fn below(&mut self, bound: usize) -> usize {
-        self.random = self.random.wrapping_add(1);
-        (hash(self.random) % bound as u64) as usize
+        self.draws = self.draws.wrapping_add(1);
+        (hash(self.draws) % bound as u64) as usize
     }
 
-    /// What a move gains, if the rules allow it. It may still make a cycle.
-    fn gain(&mut self, Move { change, parent, child }: Move) -> Option<Score> {
-        let is_there = self.graph.has_arc(parent, child);
-        let may_remove = || is_there && !self.rules.required.contains(&(parent, child));
-        match change {
-            Change::Add if !is_there && self.may_add(parent, child) => {
-                Some(self.graph.gain(parent, child))
-            }
-            Change::Remove if may_remove() => Some(self.graph.gain(parent, child)),
-            Change::Reverse if may_remove() && self.may_add(child, parent) => {
-                Some(self.graph.gain(parent, child) + self.graph.gain(child, parent))
-            }
-            _ => None,
-        }
+    fn random_neighbour(&mut self, variable: usize) -> Option<usize> {
+        let count = self.climber.graph.neighbours(variable).count();
+        let at = self.below(count.max(1));
+        self.climber.graph.neighbours(variable).nth(at)
     }
 
-    fn may_add(&self, parent: usize, child: usize) -> bool {
-        let mut from_child = self.held.iter().skip_while(|&&held| held != child);
-        self.graph.may_pay(parent, child)
-            && !from_child.any(|&held| held == parent)
-            && !self.rules.forbidden.contains(&(parent, child))
-    }
-
-    /// Queues the moves that change this variable's parents, and gain.
-    fn propose(&mut self, variable: usize) {
-        let offer = |search: &mut Self, change, parent, child| {
-            let step = Move { change, parent, child };
-            let gain = search.gain(step).filter(|&gain| gain > 0);
-            search.moves.extend(gain.map(|gain| (gain, Reverse(step))));
-        };
-        for at in 0..self.candidates[variable].len() {
-            offer(self, Change::Add, self.candidates[variable][at], variable);
-        }
-        for at in 0..self.graph.children[variable].len() {
-            offer(self, Change::Reverse, variable, self.graph.children[variable][at]);
-        }
-        for at in 0..self.graph.parents(variable).len() {
-            let parent = self.graph.parents(variable)[at];
-            offer(self, Change::Remove, parent, variable);
-            offer(self, Change::Reverse, parent, variable);
-        }
-    }
-
-    /// Makes the best of the queued moves, and of those that follow from them, while any gains.
-    fn climb(&mut self) {
-        while let Some((gain, Reverse(step))) = self.moves.pop() {
-            let Move { change, parent, child } = step;
-            if self.gain(step) != Some(gain) {
+    /// Turns a few arcs that touch, until that gains.
+    fn turn_about(&mut self, mut variable: usize) {
+        let (before, mut last) = (self.climber.graph.total, None);
+        for _ in 0..MAX_TURNED {
+            let Some(other) = self.random_neighbour(variable) else { break };
+            if last == Some(other) || !self.turn(variable, other) {
                 continue;
             }
-            let makes_cycle = match change {
-                Change::Add => self.graph.would_close_cycle(parent, child),
-                Change::Reverse => self.graph.has_detour(parent, child),
-                Change::Remove => false,
-            };
-            if makes_cycle {
-                continue;
+            let has_gained = self.climber.graph.total > before;
+            if has_gained {
+                self.climber.climb_near_changes();
             }
-            self.graph.toggle(parent, child);
-            if change == Change::Reverse {
-                self.graph.toggle(child, parent);
+            if self.climber.graph.total >= before {
+                self.climber.graph.commit();
             }
-            self.propose(child);
-            if change != Change::Add {
-                self.propose(parent);
-            }
-        }
-    }
-
-    /// A move can clear the way for others that are far from it.
-    fn climb_everywhere(&mut self) {
-        loop {
-            self.graph.commit();
-            (0..self.candidates.len()).for_each(|variable| self.propose(variable));
-            self.climb();
-            if self.graph.changes().is_empty() {
+            if has_gained {
                 return;
             }
+            let ends = [(variable, Some(other)), (other, Some(variable))];
+            (variable, last) = ends[self.below(2)];
         }
+        self.climber.graph.roll_back();
+    }
+
+    /// Returns whether the arc between these two could be turned.
+    fn turn(&mut self, one: usize, other: usize) -> bool {
+        let climber = &mut self.climber;
+        let (parent, child) =
+            if climber.graph.has_arc(one, other) { (one, other) } else { (other, one) };
+        if !climber.may_remove(parent, child) || climber.graph.has_detour(parent, child) {
+            return false;
+        }
+        climber.graph.toggle(parent, child);
+        let pool = [climber.graph.parents(parent), climber.graph.parents(child), &[child]].concat();
+        climber.settle(child, &pool[..pool.len() - 1]);
+        if climber.may_add(child, parent) {
+            climber.graph.toggle(child, parent);
+        }
+        climber.settle(parent, &pool);
+        true
     }
 
     fn kick(&mut self, centre: usize) {
-        let before = self.graph.total;
-        let mut kicked = vec![centre];
-        for _ in 0..1 + self.below(env("MK", MAX_KICKED) as usize) * env("MUL", 2) as usize {
-            let from = kicked[self.below(kicked.len())];
-            let (parents, children) =
-                (self.graph.parents(from).len(), self.graph.children[from].len());
-            let at = self.below((parents + children).max(1));
-            let next = self.graph.parents(from).iter().chain(&self.graph.children[from]).nth(at);
-            if let Some(&next) = next.filter(|next| !kicked.contains(next)) {
-                kicked.insert(self.below(kicked.len() + 1), next);
+        let (before, mut order) = (self.climber.graph.total, vec![centre]);
+        for _ in 0..=self.below(MAX_KICKED) {
+            let from = order[self.below(order.len())];
+            if let Some(next) = self.random_neighbour(from).filter(|next| !order.contains(next)) {
+                order.insert(self.below(order.len() + 1), next);
             }
         }
-        for (at, &child) in kicked.iter().enumerate() {
-            for &parent in &kicked[at + 1..] {
-                if self.graph.has_arc(parent, child)
-                    && !self.rules.required.contains(&(parent, child))
-                {
-                    self.graph.toggle(parent, child);
+        let climber = &mut self.climber;
+        for (at, &child) in order.iter().enumerate() {
+            for &parent in &order[at + 1..] {
+                if climber.may_remove(parent, child) {
+                    climber.graph.toggle(parent, child);
                 }
             }
         }
-        self.held = kicked;
-        for _ in 0..2 {
-            let mut changed: Vec<usize> =
-                self.graph.changes().iter().flat_map(|&(a, b)| [a, b]).collect();
-            changed.sort_unstable();
-            changed.dedup();
-            changed.into_iter().for_each(|variable| self.propose(variable));
-            self.climb();
-            self.held.clear();
+        climber.held = order;
+        climber.climb_near_changes();
+        climber.held.clear();
+        climber.climb_near_changes();
+        if climber.graph.total < before {
+            climber.graph.roll_back()
+        } else {
+            climber.graph.commit()
         }
-        if self.graph.total < before { self.graph.roll_back() } else { self.graph.commit() }
     }
-
-    /// Makes a candidate of every variable that would gain as a parent. Returns whether any is new.
-    fn widen(&mut self) -> bool {
-        let count = self.candidates.len();
-        let scan = |split: &mut Split, child: usize| -> Vec<usize> {
-            let others = (0..count).filter(|&other| {
-                other != child
-                    && !self.candidates[child].contains(&other)
-                    && !self.graph.has_arc(other, child)
-                    && self.may_add(other, child)
-            });
-            match self.scanned[child] == self.graph.key(child) {
-                true => Vec::new(),
-                false => others
-                    .filter(|&other| self.graph.gain_of_adding(split, other, child) > 0)
-                    .collect(),
-            }
-        };
-        let found: Vec<_> = (0..count).into_par_iter().map_init(Split::default, scan).collect();
-        for (child, found) in found.iter().enumerate() {
-            self.scanned[child] = self.graph.key(child);
-            self.candidates[child].extend(found);
-        }
-        found.iter().any(|found| !found.is_empty())
-    }
-}
-
-/// For each variable, the others that gain most as its only parent.
-fn first_candidates(graph: &Graph) -> Vec<Vec<usize>> {
-    let (data, count) = (graph.data, graph.data.len());
-    // An arc between two variables alone gains the same in either direction.
-    let with_earlier = |split: &mut Split, child: usize| -> Vec<Score> {
-        split.set(data, child, &[]);
-        (0..child).map(|parent| split.score_with(data, parent) - data.alone(child)).collect()
-    };
-    let gains: Vec<_> = (0..count).into_par_iter().map_init(Split::default, with_earlier).collect();
-    let k = env("CAND", CANDIDATES as u64) as usize;
-    let best = |child: usize| {
-        let others = (0..count).filter(|&other| other != child && data.states(other) > 1);
-        let mut others: Vec<_> = others
-            .map(|other| (Reverse(gains[child.max(other)][child.min(other)]), other))
-            .collect();
-        if others.len() > k {
-            others.select_nth_unstable(k);
-        }
-        others.into_iter().take(k).map(|(_, other)| other).collect()
-    };
-    (0..count).map(best).collect()
 }

@@ -1,7 +1,7 @@
 //! Takes arcs away until exact inference fits in memory.
 
+use super::climb::Rules;
 use super::graph::Graph;
-use super::search::Rules;
 use crate::infer::Plan;
 use crate::{Error, Result};
 

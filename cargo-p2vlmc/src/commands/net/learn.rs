@@ -1,6 +1,6 @@
 //! `net learn`: from a table to a network.
 
-use super::files::{self, Output, cannot_read};
+use super::files::{self, Output};
 use super::number_in;
 use crate::arguments::DEFAULT_SEED;
 use crate::console::{self, counted};
@@ -131,8 +131,7 @@ impl Reading {
             ignored: self.ignore.clone(),
             labels: self.labels.clone(),
         };
-        let text = files::read_text(path)?;
-        let (table, notes) = csv::read(&text, &format).with_context(|| cannot_read(path))?;
+        let (table, notes) = files::parse(path, |text| csv::read(text, &format))?;
         files::show_notes(path, &notes);
         Ok(table)
     }
@@ -142,7 +141,7 @@ impl Reading {
 fn annotations(table: &Path) -> Result<Value> {
     let path = table.with_extension("properties.json");
     match path.exists() {
-        true => serde_json::from_str(&files::read_text(&path)?).with_context(|| cannot_read(&path)),
+        true => files::parse(&path, |text| serde_json::from_str(text)),
         false => Ok(Value::Null),
     }
 }
