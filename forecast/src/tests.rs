@@ -1,1 +1,197 @@
+use crate::choose::code_of;
+use crate::{Counters, Definitions, Error, Mark, Measure, Meter, Property, Reading, Span};
+use p2vlmc_traces::{Block, BlockKind, Event, Function, Outcome, Program, Summary, Tally, Value};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
+const BLOCKS: u32 = 12;
+
+fn function(path: &str, hash: u64) -> Function {
+    let block = |line| Block {
+        line,
+        column: 1,
+        kind: BlockKind::Join,
+        statement_lines: Vec::new(),
+        enclosing_loop: None,
+        successors: Vec::new(),
+        exits: false,
+    };
+    let (path, file) = (path.to_owned(), "lib.rs".to_owned());
+    Function { path, file, blocks: (0..BLOCKS).map(block).collect(), last_line: BLOCKS, hash }
+}
+
+fn program(functions: Vec<Function>) -> Program {
+    Program { functions, costs: vec!["bytes".to_owned()], ..Program::default() }
+}
+
+/// For a program in whose runs every event occurs.
+fn definitions(program: &Program, measures: Vec<Measure>) -> Definitions {
+    let reached = (0..program.alphabet().events.len() as u32).collect();
+    let tally = Tally { reached, ..Tally::default() };
+    let summary = Summary { name: String::new(), program: program.clone(), tally, origin: None };
+    let property = |measure| Property { name: String::new(), measure };
+    Definitions::new("", code_of(&summary), measures.into_iter().map(property).collect())
+}
+
+/// Events of one recursive function, with every call ended.
+fn runs() -> impl Strategy<Value = Vec<Mark>> {
+    let choice = prop_oneof![6 => 1..4u32, 1 => 0..BLOCKS + 3];
+    prop::collection::vec(choice, 0..900).prop_map(|choices| {
+        let (mut run, mut depth) = (Vec::new(), 0);
+        for choice in choices {
+            run.push(match choice {
+                _ if depth == 0 => Mark::Block(0, 0),
+                ..BLOCKS => Mark::Block(0, choice),
+                BLOCKS => Mark::Cost("bytes".to_owned()),
+                _ => Mark::Exit(0),
+            });
+            depth += change_in_depth(&run[run.len() - 1]);
+        }
+        run.into_iter().chain((0..depth).map(|_| Mark::Exit(0))).collect()
+    })
+}
+
+fn change_in_depth(mark: &Mark) -> i32 {
+    i32::from(*mark == Mark::Block(0, 0)) - i32::from(*mark == Mark::Exit(0))
+}
+
+fn measures() -> impl Strategy<Value = Vec<Measure>> {
+    let block = || (0..BLOCKS).prop_map(|block| Mark::Block(0, block));
+    let count = || prop_oneof![4 => block(), 1 => Just(Mark::Cost("bytes".to_owned()))];
+    let span = || {
+        (block(), prop::collection::vec(1..BLOCKS, 0..3), any::<bool>()).prop_map(
+            |(start, ends, waits)| {
+                let ends =
+                    ends.into_iter().map(|end| Mark::Block(0, end)).filter(|end| *end != start);
+                let ends = ends.chain([Mark::Exit(0)]).filter(|_| waits).collect();
+                Span { start, ends, frame: waits.then_some([Mark::Block(0, 0), Mark::Exit(0)]) }
+            },
+        )
+    };
+    let names = || ["a", "b", "c"].map(str::to_owned).to_vec();
+    let measure = prop_oneof![
+        Just(Measure::Steps),
+        count().prop_map(Measure::Total),
+        (count(), 1..700u64).prop_map(|(count, step)| Measure::ByStep(count, step)),
+        (count(), span()).prop_map(|(count, span)| Measure::Until(count, span)),
+        span().prop_map(Measure::Time),
+        span().prop_map(Measure::Length),
+        span()
+            .prop_filter("it has ways", |span| !span.ends.is_empty())
+            .prop_map(move |span| Measure::Branch(span, names())),
+    ];
+    prop::collection::vec(measure, 1..14)
+}
+
+/// The final reading, the obvious way. Each cost is of three units.
+fn slow_reading(run: &[Mark], measure: &Measure) -> String {
+    let steps =
+        |events: &[Mark]| events.iter().filter(|mark| matches!(mark, Mark::Block(..))).count();
+    let count = |events: &[Mark], of: &Mark| {
+        events.iter().filter(|&mark| mark == of).count()
+            * if matches!(of, Mark::Cost(_)) { 3 } else { 1 }
+    };
+    let ends = |span: &Span| {
+        let start = run.iter().position(|mark| *mark == span.start)?;
+        let mut deeper = 0;
+        let is_end = |&at: &usize| {
+            let before = deeper;
+            deeper += change_in_depth(&run[at]);
+            before == 0 && span.ends.contains(&run[at])
+        };
+        Some((
+            start,
+            if span.ends.is_empty() { start } else { (start + 1..run.len()).find(is_end)? },
+        ))
+    };
+    let number = match measure {
+        Measure::Steps => Some(steps(run)),
+        Measure::Total(of) => Some(count(run, of)),
+        Measure::ByStep(of, step) => {
+            let end = (0..run.len()).find(|&end| steps(&run[..end]) == *step as usize);
+            Some(count(&run[..end.unwrap_or(run.len())], of))
+        }
+        Measure::Until(of, span) => {
+            Some(count(&run[..ends(span).map_or(run.len(), |at| at.1 + 1)], of))
+        }
+        Measure::Time(span) => ends(span).map(|(_, end)| steps(&run[..=end])),
+        Measure::Length(span) => ends(span).map(|(start, end)| steps(&run[start..=end])),
+        Measure::Branch(span, names) => {
+            let way =
+                ends(span).and_then(|(_, end)| span.ends.iter().position(|way| *way == run[end]));
+            return way.map_or("never".to_owned(), |way| names[way].clone());
+        }
+        _ => unreachable!(),
+    };
+    number.map_or("never".to_owned(), |number| number.to_string())
+}
+
+fn feed(meter: &mut Meter, counters: &Counters, program: &Program, marks: &[Mark]) {
+    let events = program.alphabet().events;
+    let symbol = |event| events.iter().position(|other| *other == event).unwrap() as u32;
+    for stretch in marks.split_inclusive(|mark| matches!(mark, Mark::Cost(_))) {
+        let plain = stretch.iter().filter_map(|mark| match *mark {
+            Mark::Block(function, block) => Some(symbol(Event::Block { function, block })),
+            Mark::Exit(function) => Some(symbol(Event::Exit(function))),
+            _ => None,
+        });
+        meter.count(&plain.collect::<Vec<_>>(), counters);
+        if let Some(Mark::Cost(_)) = stretch.last() {
+            meter.note(symbol(Event::Cost(0)), Value::Amount(3));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(400)
+    })]
+
+    #[test]
+    fn readings_are_the_obvious_ones_and_never_say_too_much(
+        runs in [runs(), runs()],
+        measures in measures(),
+        piece in 1..600usize,
+    ) {
+        let program = program(vec![function("f", 1)]);
+        let mut meter = Meter::new(&definitions(&program, measures.clone()), &program).unwrap();
+        let counters = meter.counters_by_symbol();
+        for run in runs {
+            meter.reset();
+            let expected: Vec<String> = measures.iter().map(|own| slow_reading(&run, own)).collect();
+            for piece in run.chunks(piece) {
+                feed(&mut meter, &counters, &program, piece);
+                for (reading, expected) in meter.readings().zip(&expected) {
+                    match reading {
+                        Reading::Unknown => {}
+                        Reading::AtLeast(least) => prop_assert!(least <= expected.parse().unwrap_or(u64::MAX)),
+                        known => prop_assert_eq!(&known.to_string(), expected),
+                    }
+                }
+            }
+            meter.finish(Outcome::Returned);
+            prop_assert_eq!(meter.readings().map(|own| own.to_string()).collect::<Vec<_>>(), expected);
+        }
+    }
+}
+
+#[test]
+fn code_is_known_by_its_name_and_tokens() {
+    let trained = program(vec![function("a::f", 1), function("a::g", 2)]);
+    let definitions = definitions(&trained, vec![Measure::Total(Mark::Block(1, 3))]);
+
+    let changed = program(vec![function("a::f", 1), function("a::g", 3)]);
+    assert!(
+        matches!(Meter::new(&definitions, &changed), Err(Error::Changed(path)) if path == "a::g")
+    );
+
+    let moved = program(vec![function("a::b::g", 2), function("a::f", 1), function("a::new", 4)]);
+    let mut meter = Meter::new(&definitions, &moved).unwrap();
+    let counters = meter.counters_by_symbol();
+    feed(&mut meter, &counters, &moved, &[Mark::Block(0, 3), Mark::Block(1, 3), Mark::Block(0, 3)]);
+    assert_eq!((meter.reading(0), meter.check().is_ok()), (Reading::AtLeast(2), true));
+    feed(&mut meter, &counters, &moved, &[Mark::Block(2, 0)]);
+    assert!(matches!(meter.check(), Err(Error::New(path)) if path == "a::new"));
+}

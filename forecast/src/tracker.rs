@@ -82,6 +82,13 @@ impl Tracker {
         self.meter.so_far(self.cost.target)
     }
 
+    /// Whether the forecast changes, with no news, for another reason than the cost so far: a loop or
+    /// a call that goes on, or an event that stays away.
+    pub fn drifts(&self) -> bool {
+        let mut others = self.cost.evidence.iter().filter(|other| other.0 != self.cost.target);
+        others.any(|other| matches!(self.meter.reading(other.0), Reading::AtLeast(_)))
+    }
+
     /// The forecast from the events so far.
     pub fn outlook(&mut self) -> Result<Outlook<'_>, Error> {
         let spent = self.spent();

@@ -160,7 +160,7 @@ impl<'a, F: FnMut(&Outlook<'_>)> Call<'a, F> {
 
     fn look(&mut self) -> Result<(), Error> {
         let tracker = &mut self.forecaster.tracker;
-        let (steps, news) = (tracker.meter.steps(), tracker.meter.news());
+        let (steps, news, drifts) = (tracker.meter.steps(), tracker.meter.news(), tracker.drifts());
         let outlook = tracker.outlook()?;
         match self.when {
             When::Every(period) => self.look_at.0 = (steps / period + 1).saturating_mul(period),
@@ -169,7 +169,8 @@ impl<'a, F: FnMut(&Outlook<'_>)> Call<'a, F> {
                     // Until there is news, the chance grows as the totals below the cost so far drop out.
                     let (spent, enough) = (outlook.spent(), outlook.quantile(1.0 - share));
                     let cost = enough.max(spent + spent / 32).min(budget).saturating_add(1);
-                    self.look_at = (steps.saturating_mul(2).max(1024), cost, news);
+                    let step = if drifts { steps.saturating_mul(2).max(2048) } else { u64::MAX };
+                    self.look_at = (step, cost, news);
                     return Ok(());
                 }
                 _ => self.when = When::Never,

@@ -59,6 +59,11 @@ impl<'a> Pilot<'a> {
         }
     }
 
+    /// Multiples of the golden ratio are evenly spread, and fall in with no period that runs may have.
+    fn is_held_out(&self, run: u64) -> bool {
+        run.wrapping_mul(0x9e37_79b9_7f4a_7c15) > u64::MAX - u64::MAX / self.stride
+    }
+
     /// With `trains` false, only the held-out runs are measured.
     pub fn measure(&self, properties: Vec<Property>, trains: bool) -> Result<Vec<Column>, Error> {
         let definitions = Definitions::new("", self.code.to_vec(), properties);
@@ -68,11 +73,7 @@ impl<'a> Pilot<'a> {
             Column { property, training, held_out, cases, is_repeated: false, excess_wakings: 0 }
         };
         let mut columns: Vec<Column> = definitions.properties.into_iter().map(column).collect();
-        let stops = |run| match run % self.stride {
-            _ if run >= self.end => None,
-            0 => Some(&self.checkpoints[..]),
-            _ => trains.then_some(&[][..]),
-        };
+        let stops = |run| match self.is_held_out(run) { _ if run >= self.end => None, true => Some(&self.checkpoints[..]), false => trains.then_some(&[][..]), };
         let of_chunk = |chunk| {
             let mut columns = columns.clone();
             replay(chunk, &self.alphabet, &mut meter.clone(), stops, |meter, run, stage| {
@@ -84,7 +85,7 @@ impl<'a> Pilot<'a> {
                     }
                     let readings = match stage {
                         Stage::Stop(_) => &mut column.cases,
-                        Stage::End if run % self.stride == 0 => &mut column.held_out,
+                        Stage::End if self.is_held_out(run) => &mut column.held_out,
                         Stage::End => &mut column.training,
                     };
                     readings.push(meter.reading(index));

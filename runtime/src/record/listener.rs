@@ -11,8 +11,8 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
-/// A listener hears of an event at most this many events late.
-const CAPACITY: usize = 512;
+/// A listener hears of an event at most this many events late. It is four of a meter's blocks.
+const CAPACITY: usize = 1020;
 
 /// Its methods are called with recording off, and must not unwind.
 pub trait Listener {

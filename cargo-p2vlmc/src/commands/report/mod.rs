@@ -4,6 +4,7 @@
 
 mod chart;
 mod contexts;
+mod forecast;
 mod graph;
 
 use super::dist::Answer;
@@ -20,6 +21,7 @@ use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use p2vlmc_learner::{Distances, Histogram, Model, Solution, judge};
 use std::collections::BTreeMap;
+use std::path::Path;
 
 /// What one page may hold of each kind, shared among its workloads. These keep it under 5 MB.
 const SOURCE_LINES: usize = 5000;
@@ -35,7 +37,7 @@ pub fn report(session: &Session, arguments: &arguments::Report) -> Result<Status
         let stored = Stored::open(&store, name)?;
         stored.warn_if_edited();
         let _progress = console::progress("Reporting", stored.name(), None);
-        match workload(&store, &stored, names.len()) {
+        match workload(&store, &stored, arguments.network.as_deref(), names.len()) {
             Ok(section) => sections.push((stored.name().to_owned(), section)),
             Err(error) => status = console::error(&error),
         }
@@ -75,7 +77,7 @@ fn page(sections: &[(String, Markup)]) -> Markup {
     }
 }
 
-fn workload(store: &Store, stored: &Stored, sharing: usize) -> Result<Markup> {
+fn workload(store: &Store, stored: &Stored, network: Option<&Path>, sharing: usize) -> Result<Markup> {
     let (fitted, summary) = (stored.fitted(store)?, &stored.sample.summary);
     let models = &fitted.models[..fitted.models.len().min(CHARTS.div_ceil(sharing))];
     let costs: Vec<_> = models.iter().map(|model| model.cost).collect();
@@ -102,6 +104,8 @@ fn workload(store: &Store, stored: &Stored, sharing: usize) -> Result<Markup> {
             ul { @for sentence in &hotspots.history { li { (sentence) } } }
         }
         @if let Some(time) = &hotspots.time { h2 { "Time" } p.lines { (time) } }
+        h2 { "Forecasts" }
+        (forecast::section(stored, network)?)
         h2 { "Control-flow graph" }
         (graph::graphs(&source, &hotspots.profile, GRAPH_BLOCKS / sharing))
         h2 { "Context tree" }
