@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cargo;
+mod chart;
 mod commands;
 mod console;
 mod corpus;

@@ -1,49 +1,15 @@
 //! The truth beside the model, as SVG.
 
+use crate::chart::{Axis, BOTTOM, LEFT, RIGHT, TOP, frame};
 use crate::console::{count, percent};
 use crate::plot;
 use maud::{Markup, html};
 use p2vlmc_learner::Distribution;
 use std::fmt::Write;
 
-const WIDTH: f64 = 400.0;
-const HEIGHT: f64 = 230.0;
-const LEFT: f64 = 52.0;
-const RIGHT: f64 = WIDTH - 14.0;
-const TOP: f64 = 22.0;
-const BOTTOM: f64 = HEIGHT - 36.0;
 const BARS: u64 = 60;
 /// A model's tail is drawn for this many powers of ten beyond what the runs can show.
 const DECADES_BEYOND: f64 = 2.0;
-
-/// Maps a range of values onto the frame.
-#[derive(Clone, Copy)]
-struct Axis {
-    values: (f64, f64),
-    pixels: (f64, f64),
-}
-
-impl Axis {
-    fn at(self, value: f64) -> f64 {
-        let share = ((value - self.values.0) / (self.values.1 - self.values.0)).clamp(0.0, 1.0);
-        (10.0 * (self.pixels.0 + share * (self.pixels.1 - self.pixels.0))).round() / 10.0
-    }
-
-    /// A few round values, no closer than `least`.
-    fn ticks(self, least: f64) -> impl Iterator<Item = f64> {
-        let rough = ((self.values.1 - self.values.0) / 5.0).max(least);
-        let power = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|digit| digit * power)
-            .into_iter()
-            .find(|&step| step >= rough)
-            .unwrap_or(10.0 * power);
-        let first = (self.values.0 / step).ceil();
-        (0..7)
-            .map(move |index| (first + f64::from(index)) * step)
-            .filter(move |&tick| tick <= self.values.1)
-    }
-}
 
 /// Bars for the truth, and a line for the model.
 pub fn masses(cost: &str, truth: &Distribution, model: &Distribution) -> Markup {
@@ -81,7 +47,7 @@ pub fn masses(cost: &str, truth: &Distribution, model: &Distribution) -> Markup 
     let marks = html! { path.bars d=(bars) {} @if starts.len() > 8 { path.line.model d=(line) {} } path.dots d=(dots) {} };
     frame(
         ("share of runs", cost),
-        x,
+        cost_ticks(x),
         y.ticks(0.0).map(|tick| (y.at(tick), percent(tick))).collect(),
         marks,
     )
@@ -119,33 +85,15 @@ pub fn tails(cost: &str, truth: &Distribution, model: &Distribution, runs: u64) 
     let label = |tick: f64| if tick == 0.0 { "1".to_owned() } else { format!("1e{tick}") };
     frame(
         ("chance of exceeding it", cost),
-        x,
+        cost_ticks(x),
         y.ticks(1.0).map(|tick| (y.at(tick), label(tick))).collect(),
         marks,
     )
 }
 
-fn frame(
-    (title, cost): (&str, &str),
-    x: Axis,
-    levels: Vec<(f64, String)>,
-    marks: Markup,
-) -> Markup {
+/// Costs are whole, and never negative.
+fn cost_ticks(x: Axis) -> Vec<(f64, String)> {
     let label =
         |tick: f64| if x.values.1 >= 1e7 { format!("{tick:.2e}") } else { count(tick as u64) };
-    html! {
-        svg.chart viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label=(title) {
-            text x="2" y="11" { (title) }
-            @for (y, label) in levels {
-                path.grid d={ "M" (LEFT) " " (y) "H" (RIGHT) } {}
-                text.end x=(LEFT - 5.0) y=(y + 4.0) { (label) }
-            }
-            @for tick in x.ticks(1.0).filter(|&tick| tick >= 0.0) {
-                path.grid d={ "M" (x.at(tick)) " " (BOTTOM) "v4" } {}
-                text.middle x=(x.at(tick)) y=(BOTTOM + 16.0) { (label(tick)) }
-            }
-            text.middle x=((LEFT + RIGHT) / 2.0) y=(HEIGHT - 4.0) { (cost) }
-            (marks)
-        }
-    }
+    x.ticks(1.0).filter(|&tick| tick >= 0.0).map(|tick| (x.at(tick), label(tick))).collect()
 }
