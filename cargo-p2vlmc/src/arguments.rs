@@ -311,6 +311,9 @@ pub struct Report {
     /// The file to write [default: report.html in the folder of results]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Show the forecasts of this network, from `properties` and `net learn` [default: a quick one]
+    #[arg(long, value_name = "NET.json", requires = "name")]
+    pub network: Option<PathBuf>,
     /// Open it in a browser
     #[arg(long)]
     pub open: bool,

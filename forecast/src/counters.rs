@@ -2,6 +2,8 @@
 
 use crate::plan::{Counter, Plan, SHARED};
 use p2vlmc_traces::Symbol;
+use std::collections::HashMap;
+use std::sync::Arc;
 use wide::u8x16;
 
 /// A byte for each of the first counters, and for these two.
@@ -20,6 +22,8 @@ pub struct Counters {
     counters: Vec<Counter>,
     /// Empty if so many counters have no byte that few blocks could be added up.
     terms: Vec<Sums>,
+    /// As the plan's, by id.
+    pub(crate) strangers: HashMap<u32, Arc<String>>,
     /// The counter of each byte.
     pub(crate) lanes: Vec<Counter>,
 }
@@ -30,6 +34,8 @@ impl Counters {
         lowest: u32,
         ids: impl Iterator<Item = (u32, Symbol)> + Clone,
     ) -> Self {
+        let stranger = |(id, symbol)| Some((id, plan.strangers.get(&symbol)?.clone()));
+        let strangers = ids.clone().filter_map(stranger).collect();
         let ids = ids
             .map(|(id, symbol)| (id.wrapping_sub(lowest) as usize, plan.counters[symbol as usize]));
         let size = ids.clone().map(|id| id.0 + 1).max().unwrap_or(0);
@@ -43,7 +49,7 @@ impl Counters {
                 term[lanes.binary_search(&counter).unwrap_or(OTHERS)] = u8::from(counter >= SHARED);
             }
         }
-        Self { lowest, counters, terms, lanes }
+        Self { lowest, counters, terms, strangers, lanes }
     }
 
     #[inline(always)]

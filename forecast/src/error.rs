@@ -11,8 +11,8 @@ pub enum Error {
         "the network was learnt from other code: `{0}` has changed, or is not traced here; {AGAIN}"
     )]
     Changed(String),
-    /// The run has entered a traced function that did not exist in training.
-    #[error("the network was learnt from other code: `{0}` is new or has changed; {AGAIN}")]
+    /// The run has entered a traced function that is new, or started in one that training never did.
+    #[error("the network was learnt from other code: none of its runs entered `{0}`; {AGAIN}")]
     New(String),
     /// The network is not of a table from `cargo p2vlmc properties`.
     #[error(

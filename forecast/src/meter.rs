@@ -5,7 +5,7 @@
 //! that wait for it. Most blocks of events set off no alarm, and are added up by `counters` at once.
 
 use crate::counters::{BLOCK, Counters, OTHERS, STEPS};
-use crate::plan::{Counter, Plan};
+use crate::plan::{Counter, NEW, Plan, UNREACHED};
 use crate::{Definitions, Error, Measure, Span};
 use p2vlmc_traces::{Outcome, Program, Symbol, Value};
 use std::sync::Arc;
@@ -38,7 +38,8 @@ pub struct Meter {
     next_stop: usize,
     news: u64,
     outcome: Option<Outcome>,
-    stranger: Option<Counter>,
+    /// The path of a function that shows the run to be of other code.
+    stranger: Option<Arc<String>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +66,7 @@ impl Meter {
         let plan = Arc::new(Plan::new(definitions, program)?);
         let mut slots = vec![Slot { count: 0, alarm: 0 }; plan.waiting.len()];
         let starts = plan.measures.iter().filter_map(Measure::span).map(|span| span.start);
-        for counter in starts.chain(plan.strangers.iter().map(|stranger| stranger.0)) {
+        for counter in starts.chain([NEW, UNREACHED]) {
             slots[counter as usize].alarm = 1;
         }
         Ok(Self {
@@ -139,13 +140,19 @@ impl Meter {
     }
 
     fn count_each(&mut self, block: &[u32], counters: &Counters) {
-        for counter in block.iter().map(|&event| counters.of(event)) {
+        for event in block {
+            let counter = counters.of(*event);
             let slot = &mut self.slots[counter as usize];
             self.steps += u64::from(counter & 1);
             slot.count = slot.count.saturating_add(1);
-            if slot.count == slot.alarm {
-                self.wake(counter);
+            if slot.count != slot.alarm {
+                continue;
             }
+            // A path that training missed is rare, but a run that starts on one is something else.
+            if counter == NEW || (counter == UNREACHED && self.steps == 1) {
+                self.stranger = counters.strangers.get(event).cloned();
+            }
+            self.wake(counter);
         }
     }
 
@@ -193,10 +200,9 @@ impl Meter {
         self.news
     }
 
-    /// Fails if the run has entered a traced function that the definitions do not know.
+    /// Fails if the run has entered a new traced function, or started in one that training never did.
     pub fn check(&self) -> Result<(), Error> {
-        let path = |counter| self.plan.strangers.iter().find(|stranger| stranger.0 == counter);
-        self.stranger.and_then(path).map_or(Ok(()), |(_, path)| Err(Error::New(path.clone())))
+        self.stranger.as_ref().map_or(Ok(()), |path| Err(Error::New(path.to_string())))
     }
 
     /// Whether this property is an observation that the run has given more than once.
@@ -246,9 +252,6 @@ impl Meter {
     #[cold]
     fn wake(&mut self, counter: Counter) {
         let Self { plan, slots, progress, steps, .. } = self;
-        if plan.strangers.first().is_some_and(|first| counter >= first.0) {
-            self.stranger = self.stranger.or(Some(counter));
-        }
         for &property in &plan.waiting[counter as usize] {
             let (measure, own) = (&plan.measures[property], &mut progress[property]);
             let (Some(Span { start, ends, frame }), Reading::Unknown) =

@@ -3,6 +3,7 @@
 use crate::{Code, Definitions, Error, Mark, Measure, Span};
 use p2vlmc_traces::{Event, Function, Program, Symbol};
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 /// A counter's number. It is odd if its events are steps.
 pub type Counter = u32;
@@ -10,6 +11,10 @@ pub type Counter = u32;
 /// The events that no property needs share this many counters. With only one, each addition would
 /// wait for the one before.
 pub const SHARED: Counter = 32;
+/// The entries of the functions that the definitions do not know, and of those that no run reached.
+pub const NEW: Counter = SHARED + 1;
+pub const UNREACHED: Counter = SHARED + 3;
+const FIRST_OWN: Counter = SHARED + 4;
 
 /// How to measure the runs of one program.
 #[derive(Debug)]
@@ -19,8 +24,8 @@ pub struct Plan {
     pub used: Vec<Counter>,
     /// For each counter, the properties that wait for it.
     pub waiting: Vec<Vec<usize>>,
-    /// The counters that stand for a function which the definitions do not know, with its path.
-    pub strangers: Vec<(Counter, String)>,
+    /// The path of each function that no training run entered, by the symbol of its entry.
+    pub strangers: HashMap<Symbol, Arc<String>>,
     /// The steps at which some property stops counting, ascending.
     pub stops: Vec<u64>,
     /// By symbol.
@@ -35,12 +40,12 @@ impl Plan {
         let mut numbers: HashMap<Mark, Counter> = HashMap::new();
         let mut number = |mark: &Mark| {
             let is_step = matches!(mark, Mark::Block(..) | Mark::Symbol(_));
-            let next = SHARED + 2 * numbers.len() as Counter + Counter::from(is_step);
+            let next = FIRST_OWN + 2 * numbers.len() as Counter + Counter::from(is_step);
             *numbers.entry(mark.clone()).or_insert(next)
         };
         let measures: Vec<_> =
             definitions.properties.iter().map(|own| own.measure.map(&mut number)).collect();
-        let mut waiting = vec![Vec::new(); SHARED as usize + 2 * numbers.len()];
+        let mut waiting = vec![Vec::new(); FIRST_OWN as usize + 2 * numbers.len()];
         let mut stops = Vec::new();
         for (property, measure) in measures.iter().enumerate() {
             if let Some(Span { start, ends, .. }) = measure.span() {
@@ -53,16 +58,18 @@ impl Plan {
         stops.sort_unstable();
         stops.dedup();
 
-        let (alphabet, mut strangers) = (program.alphabet(), Vec::new());
+        let (alphabet, mut strangers) = (program.alphabet(), HashMap::new());
         let counter = |(symbol, &event): (Symbol, &Event)| {
             let mark = match event {
                 Event::Block { function, block } => match known[function as usize] {
-                    None if block == 0 => {
-                        waiting.extend([Vec::new(), Vec::new()]);
-                        let counter = waiting.len() as Counter - 1;
-                        strangers
-                            .push((counter, program.functions[function as usize].path.clone()));
-                        return counter;
+                    code if block == 0
+                        && code.is_none_or(|at| !definitions.code[at as usize].reached) =>
+                    {
+                        strangers.insert(
+                            symbol,
+                            Arc::new(program.functions[function as usize].path.clone()),
+                        );
+                        return if code.is_some() { UNREACHED } else { NEW };
                     }
                     known => known.map(|code| Mark::Block(code, block)),
                 },

@@ -50,6 +50,16 @@ impl Effort {
     /// A tenth of that, for a first look.
     pub const QUICK: Self =
         Self { runs: 8_000, events: 1 << 26, held_out: 500, breadth: 4, rounds: 3, trials: 3 };
+
+    /// The first chunks, which are all that it looks at.
+    pub fn window(self, chunks: &[Chunk]) -> &[Chunk] {
+        let mut events = 0;
+        let is_wanted = |chunk: &&Chunk| {
+            events += chunk.len();
+            chunk.runs.start < self.runs && events - chunk.len() < self.events
+        };
+        &chunks[..chunks.iter().take_while(is_wanted).count()]
+    }
 }
 
 /// What [`choose`] found.

@@ -39,13 +39,7 @@ pub struct Column {
 
 impl<'a> Pilot<'a> {
     pub fn new(program: &'a Program, code: &'a [Code], all: &'a [Chunk], effort: Effort) -> Self {
-        let mut events = 0;
-        let is_wanted = |chunk: &&Chunk| {
-            let before = events;
-            events += chunk.len();
-            chunk.runs.start < effort.runs && before < effort.events
-        };
-        let chunks = &all[..all.iter().take_while(is_wanted).count()];
+        let chunks = effort.window(all);
         let end = chunks.last().map_or(0, |chunk| chunk.runs.end.min(effort.runs));
         let stride = end.div_ceil(effort.held_out).max(3);
         Self {
@@ -73,7 +67,11 @@ impl<'a> Pilot<'a> {
             Column { property, training, held_out, cases, is_repeated: false, excess_wakings: 0 }
         };
         let mut columns: Vec<Column> = definitions.properties.into_iter().map(column).collect();
-        let stops = |run| match self.is_held_out(run) { _ if run >= self.end => None, true => Some(&self.checkpoints[..]), false => trains.then_some(&[][..]), };
+        let stops = |run| match self.is_held_out(run) {
+            _ if run >= self.end => None,
+            true => Some(&self.checkpoints[..]),
+            false => trains.then_some(&[][..]),
+        };
         let of_chunk = |chunk| {
             let mut columns = columns.clone();
             replay(chunk, &self.alphabet, &mut meter.clone(), stops, |meter, run, stage| {

@@ -43,12 +43,14 @@ fn a_browser_shows_every_part_and_text_as_text() {
         "Failing runs",
         "Source",
         "Where history matters",
+        "Forecasts",
         "Control-flow graph",
         "Context tree",
     ] {
         assert!(dom.contains(&format!("<h2>{heading}</h2>")), "no {heading}");
     }
-    assert_eq!(dom.matches("<svg class=\"chart\"").count(), 4);
+    assert_eq!(dom.matches("<svg class=\"chart\"").count(), 5);
+    assert!(dom.contains("<svg class=\"network\""));
     assert!(
         dom.contains("&lt;b&gt;second&lt;/b&gt;")
             && !dom.contains("<b>second")

@@ -13,6 +13,7 @@ use crate::session::Session;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use files::Output;
+pub use files::read_network;
 use std::path::PathBuf;
 
 #[derive(Subcommand)]

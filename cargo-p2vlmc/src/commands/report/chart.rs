@@ -92,7 +92,7 @@ pub fn tails(cost: &str, truth: &Distribution, model: &Distribution, runs: u64) 
 }
 
 /// Costs are whole, and never negative.
-fn cost_ticks(x: Axis) -> Vec<(f64, String)> {
+pub fn cost_ticks(x: Axis) -> Vec<(f64, String)> {
     let label =
         |tick: f64| if x.values.1 >= 1e7 { format!("{tick:.2e}") } else { count(tick as u64) };
     x.ticks(1.0).filter(|&tick| tick >= 0.0).map(|tick| (x.at(tick), label(tick))).collect()

@@ -77,7 +77,12 @@ fn page(sections: &[(String, Markup)]) -> Markup {
     }
 }
 
-fn workload(store: &Store, stored: &Stored, network: Option<&Path>, sharing: usize) -> Result<Markup> {
+fn workload(
+    store: &Store,
+    stored: &Stored,
+    network: Option<&Path>,
+    sharing: usize,
+) -> Result<Markup> {
     let (fitted, summary) = (stored.fitted(store)?, &stored.sample.summary);
     let models = &fitted.models[..fitted.models.len().min(CHARTS.div_ceil(sharing))];
     let costs: Vec<_> = models.iter().map(|model| model.cost).collect();
