@@ -1,6 +1,7 @@
 //! The command line.
 
 use crate::commands::{automata, net};
+use crate::shard::Shard;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use p2vlmc_learner::{Options, Pruning, Scheme};
@@ -33,6 +34,10 @@ pub enum Command {
     List,
     /// Record runs
     Sample(Sample),
+    /// Write a folder from which workloads run without cargo, as on a cluster's nodes
+    Build(Build),
+    /// Join the shards of a sample
+    Merge(Merge),
     /// Take others' traces: a run on each line, symbols split by spaces or commas
     Import(Import),
     /// Learn a model from the recorded runs
@@ -93,6 +98,9 @@ pub struct Common {
     /// The path to Cargo.toml
     #[arg(long, global = true, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
+    /// Use what `build` wrote in this folder, in place of cargo
+    #[arg(long, global = true, value_name = "FOLDER")]
+    pub built: Option<PathBuf>,
     /// The cargo profile to build with
     #[arg(long, global = true, value_name = "NAME", default_value = "release")]
     pub profile: String,
@@ -104,6 +112,25 @@ pub struct Sample {
     pub name: Option<String>,
     #[command(flatten)]
     pub sampling: Sampling,
+    /// Record only the Ith of N equal shares of the runs, for `merge`. Shards count from 1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// A workload's function name, or its path [default: all]
+    pub name: Option<String>,
+    /// The folder to write
+    #[arg(short, long, value_name = "FOLDER")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// The `--dir` of each shard
+    #[arg(required = true, value_name = "FOLDER")]
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Args)]

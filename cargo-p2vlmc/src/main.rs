@@ -10,6 +10,7 @@ mod names;
 mod plot;
 mod record;
 mod session;
+mod shard;
 mod source;
 mod store;
 mod timing;
@@ -46,6 +47,8 @@ fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
     match command {
         Command::List => commands::list(session),
         Command::Sample(arguments) => commands::sample(session, &arguments),
+        Command::Build(arguments) => commands::build(session, &arguments),
+        Command::Merge(arguments) => commands::merge(session, &arguments),
         Command::Import(arguments) => commands::import(session, &arguments),
         Command::Fit(arguments) => commands::fit(session, &arguments),
         Command::Compare(arguments) => commands::compare(session, &arguments),

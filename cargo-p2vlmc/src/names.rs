@@ -8,7 +8,7 @@ const IMPORT: &str = "import";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
 /// A workload's package, kind of target, crate, modules and function; or `import` and a name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct FullName(Vec<String>);
 
 impl FullName {

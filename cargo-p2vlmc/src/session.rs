@@ -40,6 +40,9 @@ impl Session {
     pub fn store(&self) -> Result<Store> {
         let directory = match &self.common.dir {
             Some(directory) => directory.clone(),
+            None if self.common.built.is_some() => {
+                bail!("`--built` needs `--dir`, for the results")
+            }
             None => self.project()?.target_directory().join("p2vlmc"),
         };
         Ok(Store { directory })
@@ -67,7 +70,11 @@ impl Session {
     /// The first call builds them.
     pub fn workloads_if_any(&self) -> Result<&[Workload]> {
         if self.workloads.get().is_none() {
-            match self.project().and_then(|project| project.build(&self.common)) {
+            let built = match &self.common.built {
+                Some(folder) => Workload::all_built_in(folder),
+                None => self.project().and_then(|project| project.build(&self.common)),
+            };
+            match built {
                 Ok(built) => drop(self.workloads.set(Some(built))),
                 Err(error) => {
                     drop(self.workloads.set(None));
@@ -110,6 +117,10 @@ impl Session {
         }
         if all.is_empty() {
             let (folder, name) = (store.directory.display(), name.map(|name| format!(" {name}")));
+            ensure!(
+                store.shards()?.is_empty(),
+                "{folder} has only shards; join them with `cargo p2vlmc merge` first"
+            );
             bail!(
                 "there is no sample in {folder}; run `cargo p2vlmc sample{}` first",
                 name.unwrap_or_default()

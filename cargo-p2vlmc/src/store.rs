@@ -1,10 +1,11 @@
-//! The folder of results: for each workload, its `sample` and its `model`.
+//! The folder of results: for each workload, its `sample` and its `model`, or shards of a sample.
 //!
 //! A file is written under another name and then renamed, so a reader sees the old one or the new.
 //! Writers take turns through a lock.
 
 use crate::console;
 use crate::names::FullName;
+use crate::shard::{self, Shard};
 use anyhow::{Context, Result, anyhow, ensure};
 use p2vlmc_learner::{Cost, Model, Options};
 use p2vlmc_traces::{Format, Sample};
@@ -54,21 +55,47 @@ pub struct Writer<'a> {
 impl Store {
     /// Everything that has a sample.
     pub fn names(&self) -> Result<Vec<FullName>> {
-        let entries = match fs::read_dir(&self.directory) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => {
-                entries.with_context(|| format!("cannot read {}", self.directory.display()))?
-            }
-        };
-        let mut names = Vec::new();
-        for entry in entries {
-            let entry = entry?;
-            if entry.path().join(SAMPLE).exists() {
-                names.push(FullName::from_folder(&entry.file_name().to_string_lossy()));
-            }
+        let all = self.folders()?.into_iter();
+        Ok(all.filter(|(_, folder)| folder.join(SAMPLE).exists()).map(|(name, _)| name).collect())
+    }
+
+    /// The file of each shard, with its workload.
+    pub fn shards(&self) -> Result<Vec<(FullName, PathBuf)>> {
+        let mut shards = Vec::new();
+        for (name, folder) in self.folders()? {
+            let is_shard =
+                |file: &PathBuf| file.extension().is_some_and(|end| end == shard::FORMAT.kind);
+            shards.extend(
+                entries(&folder)?.into_iter().filter(is_shard).map(|file| (name.clone(), file)),
+            );
         }
-        names.sort();
-        Ok(names)
+        Ok(shards)
+    }
+
+    fn folders(&self) -> Result<Vec<(FullName, PathBuf)>> {
+        let named =
+            |folder: PathBuf| Some((FullName::from_folder(folder.file_name()?.to_str()?), folder));
+        let folders = entries(&self.directory)?.into_iter().filter(|entry| entry.is_dir());
+        let mut folders: Vec<_> = folders.filter_map(named).collect();
+        folders.sort();
+        Ok(folders)
+    }
+
+    /// It takes no lock, so that the tasks of a job can share a folder.
+    pub fn write_shard<T>(
+        &self,
+        name: &FullName,
+        shard: Shard,
+        write: impl FnOnce(&mut Output) -> Result<T>,
+    ) -> Result<T> {
+        let path =
+            self.path(name, &format!("{}-of-{}.{}", shard.index, shard.count, shard::FORMAT.kind));
+        let folder = self.create_folder(name)?;
+        // A task that is run again removes what its first try left, or may still be writing.
+        let prefix = path.with_extension("").to_string_lossy().into_owned() + ".partial";
+        let is_left = |file: &PathBuf| file.to_string_lossy().starts_with(&prefix);
+        entries(&folder)?.into_iter().filter(is_left).for_each(|file| drop(fs::remove_file(file)));
+        write_and_rename(Path::new(&format!("{prefix}-{}", std::process::id())), &path, write)
     }
 
     pub fn sample(&self, name: &FullName) -> Result<Sample> {
@@ -146,8 +173,23 @@ impl Store {
         Ok(Writer { store: self, _lock: lock })
     }
 
+    fn create_folder(&self, name: &FullName) -> Result<PathBuf> {
+        let folder = self.directory.join(name.to_folder());
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(folder)
+    }
+
     fn path(&self, name: &FullName, file: &str) -> PathBuf {
         self.directory.join(name.to_folder()).join(file)
+    }
+}
+
+/// A folder that does not exist has none.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    match fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot read {}", folder.display())),
     }
 }
 
@@ -171,9 +213,7 @@ impl Writer<'_> {
         write: impl FnOnce(&mut Output) -> Result<T>,
     ) -> Result<T> {
         let path = self.store.path(name, file);
-        let folder = self.store.directory.join(name.to_folder());
-        fs::create_dir_all(&folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
+        let folder = self.store.create_folder(name)?;
         // One name will do under the lock, and what a killed command leaves is then reused.
         let result = write_and_rename(&path.with_extension("partial"), &path, write);
         if result.is_err() {

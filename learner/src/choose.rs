@@ -9,6 +9,7 @@ use crate::locations::Locator;
 use crate::model::{MAX_LOCATIONS, count_first_order};
 use crate::paths::Paths;
 use crate::recount::{MAX_CONTEXTS, Recount};
+use crate::runs::is_ending;
 use crate::{ContextTree, Cost, Error, Histogram, LocationId, Locations, Model, Options};
 use crate::{Runs, Scheme, Solution, stepwise};
 use p2vlmc_traces::Outcome;
@@ -169,11 +170,20 @@ impl<'a> Chooser<'a> {
     fn pilot(&self, scheme: Scheme) -> Result<Pilot<'a>, Error> {
         let mut locator = Locator::new(self.runs, scheme, self.cost, self.limit);
         let (mut paths, mut steps) = (Paths::new(), 0);
-        let is_whole = locator.read(self.runs.chunks, |locations, _| {
-            paths.extend(locations);
-            steps += locations.len();
-            let is_full = paths.text.len() > PILOT_DISTINCT_STEPS || steps > PILOT_STEPS;
-            Ok(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        // It ends at an exact step, since shards cut the same runs into other chunks.
+        let is_whole = locator.read(self.runs.chunks, |mut locations, _| {
+            while !locations.is_empty() {
+                let room =
+                    PILOT_DISTINCT_STEPS.saturating_sub(paths.text.len()).min(PILOT_STEPS - steps);
+                if room == 0 {
+                    return Ok(ControlFlow::Break(()));
+                }
+                let taken;
+                (taken, locations) = locations.split_at(first_run(locations).min(room));
+                paths.extend(taken);
+                steps += taken.len();
+            }
+            Ok(ControlFlow::Continue(()))
         })?;
         paths.close();
         Ok(Pilot { locator, paths, is_whole, strong_cutoff: (steps as f64).ln() + 1.0 })
@@ -272,6 +282,14 @@ impl<'a> Chooser<'a> {
             ..Model::new(cost, 0.0, locations, tree)
         })
     }
+}
+
+/// How many locations there are up to the first ending, with it.
+fn first_run(locations: &[LocationId]) -> usize {
+    locations
+        .iter()
+        .position(|&location| is_ending(location))
+        .map_or(locations.len(), |end| end + 1)
 }
 
 /// Compares a candidate with the training runs, and says how it differs if it does.

@@ -3,7 +3,7 @@
 mod build;
 mod workload;
 
-pub use workload::Workload;
+pub use workload::{BUILD_FILE, BUILD_FORMAT, Workload};
 
 use crate::arguments::Common;
 use crate::console::quoted;

@@ -3,8 +3,11 @@
 use super::build::Environment;
 use super::kind_name;
 use crate::names::FullName;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{Artifact, Package};
+use p2vlmc_traces::Format;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,16 +15,22 @@ use std::process::Command;
 /// The macros name each workload's test function so.
 const TEST_PREFIX: &str = "__p2vlmc_workload_";
 
+/// The list of the workloads in a folder that `build` wrote.
+pub const BUILD_FILE: &str = "workloads";
+pub const BUILD_FORMAT: Format = Format { kind: "build", version: 1 };
+
 /// A workload in a test executable.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Workload {
     pub name: String,
     pub full_name: FullName,
     pub executable: PathBuf,
-    test: String,
+    pub test: String,
     pub package_directory: PathBuf,
     pub workspace_root: PathBuf,
-    environment: Environment,
+    pub environment: Environment,
+    /// The traced files as they were built, if it is from `build`.
+    pub sources: Option<Vec<(String, String)>>,
 }
 
 impl Workload {
@@ -38,9 +47,9 @@ impl Workload {
             return Ok(Vec::new());
         };
         // Starting it to ask could run the user's code: a test without a harness ignores `--list`.
-        if !contains(executable.as_std_path(), TEST_PREFIX)
-            .with_context(|| format!("cannot read {executable}"))?
-        {
+        let bytes =
+            map(executable.as_std_path()).with_context(|| format!("cannot read {executable}"))?;
+        if memchr::memmem::find(&bytes, TEST_PREFIX.as_bytes()).is_none() {
             return Ok(Vec::new());
         }
         let template = Self {
@@ -51,6 +60,7 @@ impl Workload {
             package_directory: directory.into(),
             workspace_root: workspace_root.into(),
             environment: environment.clone(),
+            sources: None,
         };
         let listing =
             template.bare_command().args(["--list", "--format=terse", TEST_PREFIX]).output()?;
@@ -76,6 +86,42 @@ impl Workload {
         Ok(listing.lines().filter_map(|line| line.strip_suffix(": test")).map(workload).collect())
     }
 
+    /// Those in a folder that `build` wrote.
+    pub fn all_built_in(folder: &Path) -> Result<Vec<Self>> {
+        let (file, folder) = (folder.join(BUILD_FILE), std::path::absolute(folder)?);
+        let advice = "`--built` takes a folder that `cargo p2vlmc build` wrote";
+        let bytes = std::fs::read(&file)
+            .map_err(|error| anyhow!("cannot read {}: {error}; {advice}", file.display()))?;
+        let mut all: Vec<Self> = BUILD_FORMAT
+            .read_value(&bytes)
+            .map_err(|error| anyhow!("{} {error}; {advice}", file.display()))?;
+        for workload in &mut all {
+            workload.executable = folder.join(&workload.executable);
+        }
+        Ok(all)
+    }
+
+    /// The path and text of those of these files that can be read, in order.
+    pub fn read_sources<'a>(
+        &self,
+        files: impl Iterator<Item = &'a String>,
+    ) -> Vec<(String, String)> {
+        let read = |path: &String| match &self.sources {
+            Some(built) => built.iter().find(|source| source.0 == *path).cloned(),
+            None => {
+                Some((path.clone(), std::fs::read_to_string(self.workspace_root.join(path)).ok()?))
+            }
+        };
+        files.collect::<BTreeSet<_>>().into_iter().filter_map(read).collect()
+    }
+
+    /// A hash of its executable.
+    pub fn build(&self) -> Result<u64> {
+        let file = map(&self.executable)
+            .with_context(|| format!("cannot read {}", self.executable.display()))?;
+        Ok(xxhash_rust::xxh3::xxh3_64(&file))
+    }
+
     /// The arguments that make the executable run this workload's test function, and no other.
     pub fn arguments(&self) -> [&str; 4] {
         ["--exact", &self.test, "--nocapture", "--test-threads=1"]
@@ -87,7 +133,11 @@ impl Workload {
     }
 
     pub fn under(&self, mut command: Command) -> Command {
-        command.current_dir(&self.package_directory).envs(self.environment.iter().cloned());
+        command.envs(self.environment.iter().cloned());
+        // A node that runs what `build` wrote need not have the package.
+        if self.package_directory.is_dir() {
+            command.current_dir(&self.package_directory);
+        }
         // Traced frames are larger and tail calls are gone, so runs get more than the usual stack.
         if std::env::var_os("RUST_MIN_STACK").is_none() {
             command.env("RUST_MIN_STACK", (32 << 20).to_string());
@@ -96,8 +146,7 @@ impl Workload {
     }
 }
 
-fn contains(path: &Path, text: &str) -> std::io::Result<bool> {
+fn map(executable: &Path) -> std::io::Result<memmap2::Mmap> {
     // SAFETY: linkers replace an executable rather than write into it, so the mapping stays whole.
-    let bytes = unsafe { memmap2::Mmap::map(&File::open(path)?)? };
-    Ok(memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+    unsafe { memmap2::Mmap::map(&File::open(executable)?) }
 }

@@ -1,6 +1,7 @@
 //! One module for each command. Each builds a report, which prints as text or as JSON.
 
 pub mod automata;
+mod build;
 mod compare;
 mod diff;
 mod dist;
@@ -10,6 +11,7 @@ mod growth;
 mod hotspots;
 mod import;
 mod list;
+mod merge;
 pub mod net;
 mod properties;
 mod replay;
@@ -17,6 +19,7 @@ mod report;
 mod sample;
 mod stored;
 
+pub use build::build;
 pub use compare::{compare, run};
 pub use diff::diff;
 pub use dist::dist;
@@ -25,6 +28,7 @@ pub use fit::fit;
 pub use hotspots::hotspots;
 pub use import::import;
 pub use list::list;
+pub use merge::merge;
 pub use properties::properties;
 pub use replay::replay;
 pub use report::report;

@@ -7,23 +7,26 @@ use crate::cargo::Workload;
 use crate::console::{self, count, counted};
 use crate::record::{self, Goal, Recorder, Stop, run_name};
 use crate::session::Session;
-use crate::store::{TIMES, Writer};
-use crate::timing::Times;
-use anyhow::{Result, bail};
+use crate::shard::{self, Label, Shard};
+use crate::store::{Output, Store, TIMES, Writer};
+use crate::timing::{StoredTimes, Times};
+use anyhow::{Context, Result, bail};
 use p2vlmc_learner::Runs;
 use p2vlmc_traces::{Inputs, Origin, Outcome, SampleWriter, Summary, Tally};
 use serde::Serialize;
-use std::collections::BTreeSet;
 use std::fmt;
 
 pub fn sample(session: &Session, arguments: &arguments::Sample) -> Result<Status> {
     let workloads = session.workloads(arguments.name.as_deref())?;
     let store = session.store()?;
+    let sampling = &arguments.sampling;
+    let print = |sampled: Sampled| session.print(&sampled).map(|()| Status::Done);
+    if let Some(shard) = arguments.shard {
+        return Ok(session
+            .each(workloads, |own| print(record_shard(session, &store, own, sampling, shard)?)));
+    }
     let writer = store.lock()?;
-    Ok(session.each(workloads, |workload| {
-        session.print(&record_and_store(session, &writer, workload, &arguments.sampling)?)?;
-        Ok(Status::Done)
-    }))
+    Ok(session.each(workloads, |own| print(record_and_store(session, &writer, own, sampling)?)))
 }
 
 pub fn record_and_store(
@@ -33,51 +36,87 @@ pub fn record_and_store(
     sampling: &Sampling,
 ) -> Result<Sampled> {
     let recorder = Recorder::new(workload, sampling.seed, sampling.limits.get())?;
-    let goal = match (recorder.corpus(), sampling.runs) {
-        (Some(corpus), asked) => {
-            let files = corpus.files.len() as u64;
-            if asked.is_some_and(|runs| runs != files) {
-                console::note(format!(
-                    "`{}` runs each of its files once, whatever `--runs` says",
-                    workload.name
-                ));
-            }
-            Goal::Runs(0..files)
-        }
-        (None, Some(runs)) => Goal::Runs(0..runs),
-        (None, None) => Goal::Settle { budget: sampling.budget },
-    };
-    let mut times = Times::default();
-    let (sampled, checksum) = writer.write_sample(&workload.full_name, |output| {
+    let settle = Goal::Settle { budget: sampling.budget };
+    let goal = wanted_runs(&recorder, sampling).map_or(settle, |runs| Goal::Runs(0..runs));
+    let (sampled, checksum, times) = writer.write_sample(&workload.full_name, |output| {
         let mut file = SampleWriter::new(output)?;
-        let (mut first_chunks, mut kept_events) = (Vec::new(), 0);
-        let (tally, stop) = recorder.record_all(&goal, session.jobs, |batch| {
-            times.add(&batch);
-            let chunk = batch.chunk;
-            file.write(&chunk)?;
-            if record::repeats_more(chunk.runs.start, kept_events) {
-                kept_events += chunk.len();
-                first_chunks.push(chunk);
-            }
-            Ok(())
-        })?;
-        check_something_is_traced(&recorder, &tally)?;
-        let nondeterminism =
-            record::first_difference(&recorder, &Runs::new(&recorder.program, &first_chunks))?;
-        if let Some(difference) = &nondeterminism {
-            console::warn(format!(
-                "the input of `{}` does not fix its path: repeated in a new process, {difference}. \
-                 A `HashMap`'s order, a clock or state kept between runs can do that. \
-                 The sample is valid, but its seed will not give the same runs again",
-                workload.name
-            ));
-        }
-        times.retime_suspects(&recorder)?;
-        let summary = summarise(recorder, tally, nondeterminism);
-        Ok((Sampled::new(&summary, stop), file.finish(&summary)?))
+        let (summary, stop, times) = record(session, recorder, &goal, &mut file)?;
+        Ok((Sampled::new(&summary, stop), file.finish(&summary)?, times))
     })?;
-    writer.store.write_beside(&workload.full_name, checksum, TIMES, &times.to_stored())?;
+    writer.store.write_beside(&workload.full_name, checksum, TIMES, &times)?;
     Ok(sampled)
+}
+
+fn record_shard(
+    session: &Session,
+    store: &Store,
+    workload: &Workload,
+    sampling: &Sampling,
+    shard: Shard,
+) -> Result<Sampled> {
+    let (build, recorder) =
+        (workload.build()?, Recorder::new(workload, sampling.seed, sampling.limits.get())?);
+    let runs = wanted_runs(&recorder, sampling)
+        .context("`--shard` needs `--runs`: the number of runs of all the shards together")?;
+    store.write_shard(&workload.full_name, shard, |output| {
+        let mut file = SampleWriter::of_kind(shard::FORMAT, output)?;
+        let (summary, stop, times) =
+            record(session, recorder, &Goal::Runs(shard.of(runs)), &mut file)?;
+        let sampled = Sampled {
+            shard: Some(shard.to_string()),
+            unseen_below: None,
+            ..Sampled::new(&summary, stop)
+        };
+        file.finish(&Label { shard, runs, build, summary, times })?;
+        Ok(sampled)
+    })
+}
+
+fn wanted_runs(recorder: &Recorder<'_>, sampling: &Sampling) -> Option<u64> {
+    let files = recorder.corpus().map(|corpus| corpus.files.len() as u64);
+    if files.zip(sampling.runs).is_some_and(|(files, runs)| runs != files) {
+        let name = &recorder.workload.name;
+        console::note(format!("`{name}` runs each of its files once, whatever `--runs` says"));
+    }
+    files.or(sampling.runs)
+}
+
+fn record(
+    session: &Session,
+    recorder: Recorder<'_>,
+    goal: &Goal,
+    file: &mut SampleWriter<&mut Output>,
+) -> Result<(Summary, Stop, StoredTimes)> {
+    let first = if let Goal::Runs(runs) = goal { runs.start } else { 0 };
+    let (mut times, mut first_chunks, mut kept_events) = (Times::default(), Vec::new(), 0);
+    let (tally, stop) = recorder.record_all(goal, session.jobs, |batch| {
+        if first == 0 {
+            times.add(&batch);
+        }
+        let chunk = batch.chunk;
+        file.write(&chunk)?;
+        if record::repeats_more(chunk.runs.start - first, kept_events) {
+            kept_events += chunk.len();
+            first_chunks.push(chunk);
+        }
+        Ok(())
+    })?;
+    // A later shard's few runs may all miss the traced code.
+    if first == 0 && tally.runs > 0 {
+        check_something_is_traced(&recorder, &tally)?;
+    }
+    let nondeterminism =
+        record::first_difference(&recorder, &Runs::new(&recorder.program, &first_chunks))?;
+    if let Some(difference) = &nondeterminism {
+        console::warn(format!(
+            "the input of `{}` does not fix its path: repeated in a new process, {difference}. \
+             A `HashMap`'s order, a clock or state kept between runs can do that. \
+             The sample is valid, but its seed will not give the same runs again",
+            recorder.workload.name
+        ));
+    }
+    times.retime_suspects(&recorder)?;
+    Ok((summarise(recorder, tally, nondeterminism), stop, times.to_stored()))
 }
 
 pub fn check_something_is_traced(recorder: &Recorder<'_>, tally: &Tally) -> Result<()> {
@@ -102,15 +141,11 @@ pub fn check_something_is_traced(recorder: &Recorder<'_>, tally: &Tally) -> Resu
 
 pub fn summarise(recorder: Recorder<'_>, tally: Tally, nondeterminism: Option<String>) -> Summary {
     let Recorder { workload, program, file, hash, inputs, limits, .. } = recorder;
-    let files: BTreeSet<&String> =
-        program.functions_in(&tally).map(|f| &f.file).chain([&file]).collect();
-    let read = |path: &String| {
-        Some((path.clone(), std::fs::read_to_string(workload.workspace_root.join(path)).ok()?))
-    };
+    let files = program.functions_in(&tally).map(|function| &function.file);
     let origin = Origin {
         root: workload.workspace_root.to_string_lossy().into_owned(),
         workload_hash: hash,
-        sources: files.into_iter().filter_map(read).collect(),
+        sources: workload.read_sources(files.chain([&file])),
         inputs,
         limits,
         nondeterminism,
@@ -121,6 +156,8 @@ pub fn summarise(recorder: Recorder<'_>, tally: Tally, nondeterminism: Option<St
 #[derive(Serialize)]
 pub struct Sampled {
     workload: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<String>,
     runs: u64,
     steps: u64,
     outcomes: ByOutcome<u64>,
@@ -140,6 +177,7 @@ impl Sampled {
         let is_corpus = matches!(inputs, Some(Inputs::Corpus(_)));
         Self {
             workload: name.clone(),
+            shard: None,
             runs: tally.runs,
             steps: tally.steps,
             outcomes: ByOutcome(Outcome::ALL.map(|outcome| tally.ending(outcome).count)),
@@ -168,8 +206,9 @@ impl fmt::Display for Sampled {
         };
         write!(
             f,
-            "{}: {}, {}{why}",
+            "{}{}: {}, {}{why}",
             self.workload,
+            self.shard.as_ref().map(|shard| format!(", shard {shard}")).unwrap_or_default(),
             counted(self.runs, "run"),
             counted(self.steps, "step")
         )?;

@@ -12,7 +12,7 @@ mod trial;
 use crate::{Code, Definitions, Error, Measure, Property};
 use candidates::Candidates;
 use foldhash::{HashSet, HashSetExt};
-use p2vlmc_traces::{Chunk, Summary};
+use p2vlmc_traces::{Chunk, Summary, Tally};
 use pilot::{Column, Pilot, cuts, numbers};
 use rayon::prelude::*;
 use trial::{Cases, Trial};
@@ -31,8 +31,8 @@ const BATCH: usize = 256;
 pub struct Effort {
     /// The most runs to look at.
     runs: u64,
-    /// About the most events in them.
-    events: u64,
+    /// About the most steps in them.
+    steps: u64,
     /// The most of those runs to forecast.
     held_out: u64,
     /// How many counts, and half as many moments, are tried with each other.
@@ -46,19 +46,16 @@ pub struct Effort {
 impl Effort {
     /// A few seconds.
     pub const FULL: Self =
-        Self { runs: 40_000, events: 1 << 29, held_out: 3_000, breadth: 10, rounds: 10, trials: 6 };
+        Self { runs: 40_000, steps: 1 << 28, held_out: 3_000, breadth: 10, rounds: 10, trials: 6 };
     /// A tenth of that, for a first look.
     pub const QUICK: Self =
-        Self { runs: 8_000, events: 1 << 26, held_out: 500, breadth: 4, rounds: 3, trials: 3 };
+        Self { runs: 8_000, steps: 1 << 25, held_out: 500, breadth: 4, rounds: 3, trials: 3 };
 
-    /// The first chunks, which are all that it looks at.
-    pub fn window(self, chunks: &[Chunk]) -> &[Chunk] {
-        let mut events = 0;
-        let is_wanted = |chunk: &&Chunk| {
-            events += chunk.len();
-            chunk.runs.start < self.runs && events - chunk.len() < self.events
-        };
-        &chunks[..chunks.iter().take_while(is_wanted).count()]
+    /// How many of a sample's first runs it looks at, and the chunks that hold them.
+    pub fn window<'a>(self, tally: &Tally, chunks: &'a [Chunk]) -> (u64, &'a [Chunk]) {
+        let affordable = self.steps / tally.steps.div_ceil(tally.runs.max(1)).max(1);
+        let runs = affordable.clamp(LEAST_RUNS, self.runs).min(tally.runs);
+        (runs, &chunks[..chunks.partition_point(|chunk| chunk.runs.start < runs)])
     }
 }
 
@@ -78,7 +75,7 @@ pub struct Chosen {
 /// Chooses the properties of a sample's runs.
 pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Chosen, Error> {
     let code = code_of(summary);
-    let mut pilot = Pilot::new(&summary.program, &code, chunks, effort);
+    let mut pilot = Pilot::new(summary, &code, chunks, effort);
     let mut totals = pilot.measure(candidates::totals(summary), true)?;
     pilot.checkpoints = checkpoints(&totals[STEPS]);
     let left_out = totals.extract_if(.., |column| !column.is_learnable());

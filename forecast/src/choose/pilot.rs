@@ -3,7 +3,7 @@
 use super::Effort;
 use crate::stored::{Stage, replay};
 use crate::{Code, Definitions, Error, Meter, Property, Reading};
-use p2vlmc_traces::{Alphabet, Chunk, Program};
+use p2vlmc_traces::{Alphabet, Chunk, Program, Summary};
 use rayon::prelude::*;
 
 /// Each waking sends a block of events the slow way.
@@ -38,9 +38,13 @@ pub struct Column {
 }
 
 impl<'a> Pilot<'a> {
-    pub fn new(program: &'a Program, code: &'a [Code], all: &'a [Chunk], effort: Effort) -> Self {
-        let chunks = effort.window(all);
-        let end = chunks.last().map_or(0, |chunk| chunk.runs.end.min(effort.runs));
+    pub fn new(
+        Summary { program, tally, .. }: &'a Summary,
+        code: &'a [Code],
+        all: &'a [Chunk],
+        effort: Effort,
+    ) -> Self {
+        let (end, chunks) = effort.window(tally, all);
         let stride = end.div_ceil(effort.held_out).max(3);
         Self {
             program,

@@ -7,6 +7,7 @@ mod limits;
 mod output;
 mod processes;
 mod repeats;
+mod shards;
 mod stale;
 mod stopping;
 mod store;

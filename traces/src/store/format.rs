@@ -8,8 +8,11 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+/// No last record unpacks to more than this. The largest model that `fit` makes is smaller.
+const MAX_VALUE_BYTES: u64 = 1 << 32;
 
 /// A kind of stored file.
 #[derive(Clone, Copy, Debug)]
@@ -42,22 +45,28 @@ pub enum FormatError {
 /// A file whose envelope has been checked.
 pub struct Contents<'a> {
     pub records: &'a [u8],
-    pub last_record: &'a [u8],
+    last_record: &'a [u8],
     pub checksum: u64,
+}
+
+impl Contents<'_> {
+    pub fn last_value<T: DeserializeOwned>(&self) -> Result<T, FormatError> {
+        let mut bytes = Vec::new();
+        let unpacked = zstd::Decoder::with_buffer(self.last_record)
+            .and_then(|decoder| decoder.take(MAX_VALUE_BYTES).read_to_end(&mut bytes));
+        unpacked.ok().and_then(|_| postcard::from_bytes(&bytes).ok()).ok_or(FormatError::Damaged)
+    }
 }
 
 impl Format {
     /// Writes a file that holds one compressed value.
     pub fn write_value(self, output: impl Write, value: &impl Serialize) -> io::Result<()> {
-        let bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
-        self.begin(output)?.finish(&zstd::bulk::compress(&bytes, 1)?)?;
-        Ok(())
+        self.begin(output)?.finish(value).map(drop)
     }
 
     /// Reads what [`Self::write_value`] wrote.
     pub fn read_value<T: DeserializeOwned>(self, file: &[u8]) -> Result<T, FormatError> {
-        let bytes = zstd::decode_all(self.open(file)?.last_record).or(Err(FormatError::Damaged))?;
-        postcard::from_bytes(&bytes).or(Err(FormatError::Damaged))
+        self.open(file)?.last_value()
     }
 
     pub(super) fn begin<W: Write>(self, output: W) -> io::Result<Envelope<W>> {
@@ -106,8 +115,10 @@ impl<W: Write> Envelope<W> {
     }
 
     /// Returns the checksum.
-    pub fn finish(mut self, last_record: &[u8]) -> io::Result<u64> {
-        self.write(last_record)?;
+    pub fn finish(mut self, last_value: &impl Serialize) -> io::Result<u64> {
+        let bytes = postcard::to_stdvec(last_value).map_err(io::Error::other)?;
+        let last_record = zstd::bulk::compress(&bytes, 1)?;
+        self.write(&last_record)?;
         self.write(&(last_record.len() as u64).to_le_bytes())?;
         self.output.write_all(&self.hasher.digest().to_le_bytes())?;
         Ok(self.hasher.digest())

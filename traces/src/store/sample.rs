@@ -3,6 +3,7 @@
 use super::format::Envelope;
 use super::{Chunk, Format, FormatError};
 use crate::{Event, Function, Outcome, Program, Symbol};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -195,16 +196,25 @@ impl Program {
 impl Sample {
     /// Reads the bytes of a sample's file.
     pub fn from_bytes(file: &[u8]) -> Result<Self, FormatError> {
-        let contents = FORMAT.open(file)?;
-        let summary = zstd::decode_all(contents.last_record).or(Err(FormatError::Damaged))?;
-        let summary = postcard::from_bytes(&summary).or(Err(FormatError::Damaged))?;
+        let (summary, chunks, checksum) = FORMAT.read_runs(file)?;
+        Ok(Self { summary, chunks, checksum })
+    }
+}
+
+impl Format {
+    /// Reads what a [`SampleWriter`] wrote: the last record, the chunks, and the file's checksum.
+    pub fn read_runs<T: DeserializeOwned>(
+        self,
+        file: &[u8],
+    ) -> Result<(T, Vec<Chunk>, u64), FormatError> {
+        let contents = self.open(file)?;
         let (mut chunks, mut rest) = (Vec::new(), contents.records);
         while !rest.is_empty() {
             let chunk;
             (chunk, rest) = postcard::take_from_bytes(rest).or(Err(FormatError::Damaged))?;
             chunks.push(chunk);
         }
-        Ok(Self { summary, chunks, checksum: contents.checksum })
+        Ok((contents.last_value()?, chunks, contents.checksum))
     }
 }
 
@@ -214,7 +224,12 @@ pub struct SampleWriter<W>(Envelope<W>);
 impl<W: Write> SampleWriter<W> {
     /// Starts the file.
     pub fn new(output: W) -> io::Result<Self> {
-        FORMAT.begin(output).map(Self)
+        Self::of_kind(FORMAT, output)
+    }
+
+    /// Starts a file that ends with something else than a [`Summary`].
+    pub fn of_kind(format: Format, output: W) -> io::Result<Self> {
+        format.begin(output).map(Self)
     }
 
     /// Appends the next runs.
@@ -223,8 +238,7 @@ impl<W: Write> SampleWriter<W> {
     }
 
     /// Completes the file, and returns its checksum.
-    pub fn finish(self, summary: &Summary) -> io::Result<u64> {
-        let summary = postcard::to_stdvec(summary).map_err(io::Error::other)?;
-        self.0.finish(&zstd::bulk::compress(&summary, 1)?)
+    pub fn finish(self, summary: &impl Serialize) -> io::Result<u64> {
+        self.0.finish(summary)
     }
 }

@@ -20,8 +20,10 @@ const LEAST_RUNS: usize = 100;
 
 /// Without a file, the network is one that is quick to find.
 pub fn section(stored: &Stored, file: Option<&Path>) -> Result<Markup> {
-    let (program, chunks) = (stored.program(), Effort::QUICK.window(&stored.sample.chunks));
+    let program = stored.program();
+    let (end, chunks) = Effort::QUICK.window(&stored.sample.summary.tally, &stored.sample.chunks);
     let mut runs = Runs::new(program, chunks).map(|run| (run.total(Cost::Steps), run.number))?;
+    runs.truncate(end as usize);
     runs.sort_unstable();
     let (steps, shown) = runs[runs.len() * 9 / 10];
     if steps < 2 || (file.is_none() && runs.len() < LEAST_RUNS) {
@@ -42,7 +44,8 @@ pub fn section(stored: &Stored, file: Option<&Path>) -> Result<Markup> {
         }
         None => {
             let definitions = choose(&stored.sample.summary, chunks, Effort::QUICK)?.definitions;
-            let network = Arc::new(learn(&definitions, program, chunks, |run| run != shown)?);
+            let network =
+                Arc::new(learn(&definitions, program, chunks, |run| run < end && run != shown)?);
             (network.clone(), Tracker::with(network, definitions, program)?)
         }
     };

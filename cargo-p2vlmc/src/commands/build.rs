@@ -1,0 +1,50 @@
+//! `build`: a folder from which workloads run without cargo.
+
+use crate::cargo::{BUILD_FILE, BUILD_FORMAT, Workload};
+use crate::record::Recorder;
+use crate::session::Session;
+use crate::store::write_output;
+use crate::{Status, arguments, console};
+use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+pub fn build(
+    session: &Session,
+    arguments::Build { name, output }: &arguments::Build,
+) -> Result<Status> {
+    let workloads = session.workloads(name.as_deref())?;
+    fs::create_dir_all(output).with_context(|| format!("cannot create {}", output.display()))?;
+    let (mut packed, mut executables) = (Vec::new(), BTreeSet::new());
+    for workload in workloads {
+        let recorder = Recorder::new(workload, arguments::DEFAULT_SEED, arguments::DEFAULT_LIMITS)?;
+        let files = recorder.program.functions.iter().map(|function| &function.file);
+        let sources = Some(workload.read_sources(files.chain([&recorder.file])));
+        let executable = workload.executable.file_name().context("an executable has no name")?;
+        executables.insert((&workload.executable, executable));
+        packed.push(Workload { executable: executable.into(), sources, ..workload.clone() });
+    }
+    executables.into_iter().try_for_each(|(from, name)| copy(from, &output.join(name)))?;
+    copy(&std::env::current_exe()?, &output.join("cargo-p2vlmc"))?;
+    write_output(Some(&output.join(BUILD_FILE)), |file| {
+        Ok(BUILD_FORMAT.write_value(file, &packed)?)
+    })?;
+
+    let folder = output.display();
+    console::status(
+        "Built",
+        console::counted(packed.len() as u64, "workload") + &format!(" in {folder}"),
+    );
+    console::note(format!(
+        "run them with `{folder}/cargo-p2vlmc sample --built {folder} --dir RESULTS`"
+    ));
+    Ok(Status::Done)
+}
+
+/// By a new name first, since a job may be running the old file.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let partial = to.with_extension("partial");
+    let copied = fs::copy(from, &partial).and_then(|_| fs::rename(&partial, to));
+    copied.with_context(|| format!("cannot write {}", to.display()))
+}
