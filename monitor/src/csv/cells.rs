@@ -75,9 +75,10 @@ fn push_record(columns: &mut [Cells], record: &ByteRecord, layout: &Layout) -> R
     }
     ensure!(
         record.len() >= named && record.iter().skip(columns.len()).all(|c| cleaned(c).is_empty()),
-        "line {} has {} cells, but the header on line {} has {named}{}",
+        "line {} has {} cell{}, but the header on line {} has {named}{}",
         line(),
         record.len(),
+        if record.len() == 1 { "" } else { "s" },
         layout.header_line,
         if record.len() > named { "; a cell with a separator in it needs quotes" } else { "" }
     );

@@ -22,8 +22,8 @@ const TURNS: usize = 24;
 const MAX_TURNED: usize = 3;
 /// The most draws of a neighbour for a kick.
 const MAX_KICKED: usize = 16;
-/// At effort 1, a table of so many columns or more gets a kick for each. A narrower one takes little
-/// time to read, and gets fewer.
+/// At effort 1, a table of so many columns gets a kick for each. The wider it is, the longer the
+/// first climb takes, so the more kicks it can afford, up to four for each.
 const WIDE: usize = 200;
 
 /// Improves a graph that has the required arcs. `effort` scales the number of steps.
@@ -34,7 +34,7 @@ pub fn search(graph: &mut Graph, rules: &Rules, effort: f64, seed: u64) {
     let steps = (effort * (TURNS * count) as f64) as usize;
     for step in 0..steps {
         search.turn_about(step % count);
-        if search.below(TURNS * WIDE) < count.min(WIDE) {
+        if search.below(TURNS * WIDE) < count.min(4 * WIDE) {
             let centre = search.below(count);
             search.kick(centre);
         }

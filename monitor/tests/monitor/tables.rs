@@ -1,0 +1,120 @@
+//! Tables as people save them.
+
+use crate::{Dice, config};
+use p2vlmc_monitor::csv::{self, DecimalMark, Format};
+use p2vlmc_monitor::{Options, Table, learn};
+use proptest::prelude::*;
+
+const CLEAN: &str = "kind,size,\"time(a, b)\"\nx,1.5,never\ny,1200.25,3\ny,,-4\nx,1.5,3\n";
+
+fn network(table: &Table) -> String {
+    let names: Vec<String> = table.names().map(Into::into).collect();
+    let required = names.windows(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
+    learn(table, &Options { required, search: false, ..Options::default() })
+        .unwrap()
+        .network
+        .to_json()
+}
+
+fn read(text: &str, format: &Format) -> (String, usize) {
+    let (table, notes) = csv::read(text, format).unwrap_or_else(|error| panic!("{error}: {text}"));
+    (network(&table), notes.len())
+}
+
+#[test]
+fn other_spellings_give_the_same_network() {
+    let semicolons = "kind;size;time(a, b)\nx;1,5;never\ny;1200,25;3\ny;;-4\nx;1,5;3\n";
+    let silent = [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.trim_end().to_owned(),
+        CLEAN.replace('\n', "\n  \n,,\n\n"),
+        CLEAN.replace('\n', ",\n"),
+        CLEAN.replace("y,", " y , ").replace("x,", "\"x\","),
+        CLEAN.replace("1200.25", "\"1,200.25\"").replace("1.5", "15e-1").replace("-4", "−4"),
+        CLEAN.replace(",,", ",NA,").replace("never", "inf"),
+        semicolons.to_owned(),
+        semicolons.replace("1200", "1.200"),
+        semicolons.replace("1200", "1\u{a0}200").replace(';', "\t"),
+        format!("sep=;\n{semicolons}"),
+    ];
+    let noted = [
+        format!("Runs of May\n\n{CLEAN}"),
+        format!("Runs, May;;\nExported:;today\n{semicolons}"),
+        CLEAN
+            .lines()
+            .zip(["", "0", "1", "2", "3"])
+            .map(|(line, i)| format!("{i},{line}\n"))
+            .collect(),
+        CLEAN.replace('\n', ",\n").replacen(",\n", ",remarks\n", 1),
+    ];
+    let (expected, _) = read(CLEAN, &Format::default());
+    for (texts, notes) in [(&silent[..], 0), (&noted, 1)] {
+        for text in texts {
+            assert_eq!(read(text, &Format::default()), (expected.clone(), notes), "{text}");
+        }
+    }
+}
+
+#[test]
+fn what_is_wrong_or_ambiguous_is_named() {
+    let faults = [
+        ("", "no header"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n\n3\n4,5\n", "line 4 has 1 cell"),
+        ("a,b\r\n1,2\r\n3,4,5\r\n6,7\r\n", "line 3 has 3 cells"),
+        ("a,b\n1,x\n2,\"y\n3,z\n", "line 3 has a cell of several lines"),
+        ("a,a\n1,2\n", "two columns are named `a`"),
+        ("a,,c,d\n1,2,3,4\n", "column 2 has values, but no name"),
+        ("1.5,2\n3,4\n", "line 1 should name the columns"),
+        ("x,y\nx,y\ny,x\nx,y\n", "come again as values"),
+        ("a,b\nx,y\na,b\nx,y\n", "line 3 repeats the header"),
+        ("a,b\nms,kB\n1.5,2.5\n2.5,1\n", "line 2 has `ms` in column `a`"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "line 4 starts with `Total`"),
+        ("a;b\n1,234;x\n2;y\n", "--decimal-mark"),
+        ("a;b\n1,5;x\n2.5;y\n", "use one decimal mark"),
+    ];
+    for (text, phrase) in faults {
+        let error = csv::read(text, &Format::default()).expect_err(text).to_string();
+        assert!(error.contains(phrase), "{text}: {error}");
+    }
+}
+
+#[test]
+fn options_settle_it() {
+    let plain = Format::default();
+    let comma = Format { decimal_mark: Some(DecimalMark::Comma), ..Format::default() };
+    assert_eq!(read("a;b\n1,234;x\n", &comma), read("a,b\n1.234,x\n", &plain));
+    let third = Format { header_line: Some(3), ignored: vec!["id".into()], ..Format::default() };
+    assert_eq!(read("x,y\n\nid,a\n1,x\n", &third), read("a\nx\n", &plain));
+    let labels = Format { labels: vec!["a".into()], ..Format::default() };
+    assert!(read("a\n07\n7\n", &labels).0.contains(r#"["07","7"]"#));
+}
+
+proptest! {
+    #![proptest_config(config(200))]
+
+    /// The short cut for known cells reads what a CSV library wrote.
+    #[test]
+    fn any_labels_read_back(seed: u64, always_quote: bool) {
+        let dice = &mut Dice(seed);
+        let labels = ["x", "", "a,b", "a", "b", "say \"hi\"", "\"", "fifteen letters", "a label of more than 16 bytes", "é\tè", "é"];
+        let rows: Vec<[&str; 3]> =
+            (0..40).map(|_| [0, 1, 2].map(|_| labels[dice.below(labels.len())])).filter(|row| *row != [""; 3]).collect();
+        let style = if always_quote { ::csv::QuoteStyle::Always } else { ::csv::QuoteStyle::Necessary };
+        let (mut writer, mut table) = (::csv::WriterBuilder::new().quote_style(style).from_writer(Vec::new()), Table::new());
+        [["A", "B", "C"]].iter().chain(&rows).for_each(|row| writer.write_record(row).unwrap());
+        for (at, name) in ["A", "B", "C"].into_iter().enumerate() {
+            table.push_labels(name, rows.iter().map(|row| Some(row[at]).filter(|l| !l.is_empty()))).unwrap();
+        }
+        let text = String::from_utf8(writer.into_inner().unwrap()).unwrap();
+        prop_assert_eq!(read(&text, &Format::default()), (network(&table), 0));
+    }
+
+    #[test]
+    fn any_text_is_refused_or_can_be_learnt_from(text in "[ab1.,;\" \t\r\né-]{0,60}") {
+        if let Ok((table, _)) = csv::read(&text, &Format::default()) {
+            prop_assert!(learn(&table, &Options::default()).is_ok());
+        }
+    }
+}
