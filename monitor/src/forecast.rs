@@ -94,7 +94,7 @@ impl<'a> Forecast<'a> {
             _ => self.piece_at(bins, level * total),
         };
         let number = (range.low + part * (range.high - range.low)).min(range.high);
-        Some(if bins.whole { number.ceil().max(range.low + 1.0) + 0.0 } else { number })
+        Some(if bins.whole { number.ceil().max(range.low.next_up().ceil()) + 0.0 } else { number })
     }
 
     /// The probability that the target is greater than `x`, or `never`.

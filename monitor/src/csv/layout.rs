@@ -183,8 +183,9 @@ fn find_header(rows: &[Row]) -> usize {
         (0..width).filter(|&column| rows.iter().any(|row| has(row, column))).collect();
     let is_title = |row: &Row| {
         let named = used.iter().filter(|&&column| has(row, column) || column == 0).count();
-        named < used.len()
-            && (named <= 2 || named * 2 <= used.len() + 2 && row.cells.len() == width)
+        // A title, a name and its value, or a name for each group of columns.
+        let is_short = (2..row.cells.len()).all(|column| !has(row, column));
+        named < used.len() && (is_short || named * 2 <= used.len() + usize::from(!has(row, 0)))
     };
     rows.iter().position(|row| !is_title(row)).unwrap_or(0)
 }

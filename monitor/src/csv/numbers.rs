@@ -5,7 +5,7 @@ use crate::Result;
 use crate::error::bail;
 
 /// What stands for a missing value among numbers, in any case.
-const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"];
+const MISSING: [&str; 8] = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "?"];
 const NEVER: [&str; 5] = [crate::NEVER, "inf", "+inf", "infinity", "∞"];
 /// With up to so many different numbers, words among them may be labels, as in `0`, `1`, `many`.
 const MAX_NUMERALS_AMONG_LABELS: usize = 20;
@@ -30,6 +30,8 @@ pub struct Numerals {
     word: Option<usize>,
     needs: [Option<usize>; 2],
     ambiguous: Option<usize>,
+    /// The first word for a missing value.
+    missing: Option<usize>,
 }
 
 impl Numerals {
@@ -43,7 +45,8 @@ impl Numerals {
                     found.values.push([f64::INFINITY; 2]);
                     continue;
                 }
-                [None, None] if is_any(&MISSING) => &mut None,
+                [None, None] if text.is_empty() => &mut None,
+                [None, None] if is_any(&MISSING) => &mut found.missing,
                 [None, None] => {
                     found.words += 1;
                     &mut found.word
@@ -70,11 +73,13 @@ impl Numerals {
         }
     }
 
-    /// Each entry's number, or `None` for a column of labels. `place` says where an entry is.
+    /// Each entry's number, or `None` for a column of labels. `usual` is the table's mark, and
+    /// `place` says where an entry is.
     pub fn numbers(
         self,
         cells: &Cells,
         usual: Option<DecimalMark>,
+        doubts_points: bool,
         place: impl Fn(usize) -> String,
         notes: &mut Vec<String>,
     ) -> Result<Option<Vec<f64>>> {
@@ -105,6 +110,17 @@ impl Numerals {
             ),
             _ => DecimalMark::Point,
         };
+        if let (Some(entry), [None, None]) = (self.ambiguous, self.needs)
+            && doubts_points
+            && mark == DecimalMark::Point
+        {
+            notes.push(format!(
+                "{}, which is read with a decimal point; if points part thousands, pass `--decimal-mark comma`",
+                place(entry)
+            ));
+        }
+        notes
+            .extend(self.missing.map(|entry| format!("{}, which counts as missing", place(entry))));
         Ok(Some(self.values.iter().map(|values| values[mark as usize]).collect()))
     }
 }

@@ -15,6 +15,7 @@
 //! Evidence only ever makes factors smaller, so the plan's sizes bound every update.
 
 mod buckets;
+mod kernel;
 mod lists;
 mod plan;
 mod probability;

@@ -1,8 +1,10 @@
 //! Multiplies factors and sums one variable out.
 //!
 //! Each factor knows a bound on its least entry above zero. While the product of those bounds is a
-//! normal number, nothing can underflow, and plain arithmetic serves. Otherwise the same loops run
-//! on logarithms. A message stays in logarithms only if its entries are too far apart to rescale.
+//! normal number, nothing can underflow, and plain arithmetic serves. Otherwise the bucket is done
+//! in logarithms. A message stays in logarithms only if its entries are too far apart to rescale.
+
+use super::kernel::{self, Operand};
 
 /// The inner loops run over a block of the result, with a table of indices for each factor.
 const MIN_BLOCK: usize = 64;
@@ -53,53 +55,6 @@ pub struct Output<'a> {
     pub values: &'a mut Vec<f64>,
 }
 
-trait Arithmetic {
-    const ZERO: f64;
-    const ONE: f64;
-    fn read(value: f64, scale: Scale) -> f64;
-    fn times(a: f64, b: f64) -> f64;
-    fn plus(a: f64, b: f64) -> f64;
-}
-
-struct Plain;
-
-impl Arithmetic for Plain {
-    const ZERO: f64 = 0.0;
-    const ONE: f64 = 1.0;
-
-    fn read(value: f64, _: Scale) -> f64 {
-        value
-    }
-
-    fn times(a: f64, b: f64) -> f64 {
-        a * b
-    }
-
-    fn plus(a: f64, b: f64) -> f64 {
-        a + b
-    }
-}
-
-struct Logarithms;
-
-impl Arithmetic for Logarithms {
-    const ZERO: f64 = f64::NEG_INFINITY;
-    const ONE: f64 = 0.0;
-
-    fn read(value: f64, scale: Scale) -> f64 {
-        if scale.is_logarithmic() { value } else { value.ln() }
-    }
-
-    fn times(a: f64, b: f64) -> f64 {
-        a + b
-    }
-
-    fn plus(a: f64, b: f64) -> f64 {
-        let (low, high) = (a.min(b), a.max(b));
-        if low == Self::ZERO { high } else { high + (low - high).exp().ln_1p() }
-    }
-}
-
 /// Room to work in.
 #[derive(Debug)]
 pub struct Multiplier {
@@ -113,10 +68,9 @@ pub struct Multiplier {
     wide: Vec<Wide>,
     /// For each of those, where each entry of a block is.
     indices: Vec<u32>,
-    row: Vec<f64>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Wide {
     id: u32,
     /// Of the summed variable.
@@ -129,10 +83,9 @@ impl Multiplier {
     pub fn new(sizes: Vec<u32>) -> Self {
         Self {
             states: vec![0; sizes.len()],
-            weights: vec![0.0; sizes.iter().max().map_or(1, |&most| most as usize)],
+            weights: Vec::with_capacity(sizes.iter().max().map_or(1, |&most| most as usize)),
             wide: Vec::new(),
             indices: Vec::new(),
-            row: vec![0.0; MAX_BLOCK],
             sizes,
         }
     }
@@ -167,93 +120,98 @@ impl Multiplier {
                 }
             }
         }
-        output.values.clear();
-        if scale.least >= SAFE {
-            output.values.resize(entries, Plain::ZERO);
-            self.add_products::<Plain>(ids, factor, summed, output.axes, output.values);
-            if scale.least < SMALL { rescale(output.values, scale.ln_factor) } else { scale }
-        } else {
-            output.values.resize(entries, Logarithms::ZERO);
-            self.add_products::<Logarithms>(ids, factor, summed, output.axes, output.values);
-            rescale_logarithms(output.values, scale.ln_factor)
+        output.values.resize(entries, 0.0);
+        let is_plain = scale.least >= SAFE;
+        let (block, outer) = self.prepare(ids, factor, summed, output.axes, is_plain);
+        self.sum_blocks(factor, outer, output.values, block, is_plain);
+        match scale.least {
+            SMALL.. => scale,
+            SAFE.. => rescale(output.values, scale.ln_factor),
+            _ => rescale_logarithms(output.values, scale.ln_factor),
         }
     }
 
-    fn add_products<'a, A: Arithmetic>(
+    /// Fills in the weights and the indices. Returns the size of a block, and the axes outside it.
+    fn prepare<'a, 'b>(
         &mut self,
         ids: impl Iterator<Item = u32>,
         factor: impl Fn(u32) -> Factor<'a>,
         summed: Option<u32>,
-        axes: &[Axis],
-        values: &mut [f64],
-    ) {
-        let Self { sizes, states, weights, wide, indices, row } = self;
+        axes: &'b [Axis],
+        is_plain: bool,
+    ) -> (usize, &'b [Axis]) {
+        let Self { sizes, weights, wide, indices, .. } = self;
         let size = |axis: &Axis| sizes[axis.variable as usize] as usize;
         let (mut block, mut inner) = (1, 0);
         while block < MIN_BLOCK && axes.get(inner).is_some_and(|a| block * size(a) <= MAX_BLOCK) {
             block *= size(&axes[inner]);
             inner += 1;
         }
-        let (inner, outer) = axes.split_at(inner);
-
-        let weights = &mut weights[..summed.map_or(1, |v| sizes[v as usize] as usize)];
-        weights.fill(A::ONE);
+        weights.clear();
+        weights.resize(summed.map_or(1, |v| sizes[v as usize] as usize), f64::from(is_plain));
         wide.clear();
-        indices.clear();
         for id in ids {
-            let Factor { axes, values, scale } = factor(id);
-            let stride_of = |v| axes.iter().find(|a| a.variable == v).map_or(0, |a| a.stride);
+            let Factor { axes: own, values, scale } = factor(id);
+            let stride_of = |v| own.iter().find(|a| a.variable == v).map_or(0, |a| a.stride);
             let stride = summed.map_or(0, stride_of) as usize;
-            if summed.is_some() && axes.len() == 1 {
-                for (state, weight) in weights.iter_mut().enumerate() {
-                    *weight = A::times(*weight, A::read(values[state * stride], scale));
+            if summed.is_some() && own.len() == 1 {
+                let pairs =
+                    weights.iter_mut().enumerate().map(|(state, w)| (w, values[state * stride]));
+                match is_plain {
+                    true => pairs.for_each(|(weight, value)| *weight *= value),
+                    false => pairs
+                        .for_each(|(weight, x)| *weight += kernel::ln(x, scale.is_logarithmic())),
                 }
                 continue;
             }
+            let first = wide.len() * block;
             wide.push(Wide { id, stride, start: 0 });
-            let first = indices.len();
-            indices.resize(first + block, 0);
-            let own = &mut indices[first..];
-            for axis in inner {
-                let (done, step) = (axis.stride as usize, stride_of(axis.variable));
-                for at in done..done * size(axis) {
-                    own[at] = own[at - done] + step;
+            if indices.len() < first + block {
+                indices.resize(first + block, 0);
+            }
+            indices[first] = 0;
+            for axis in &axes[..inner] {
+                let (done, rest) = indices[first..].split_at_mut(axis.stride as usize);
+                let (step, mut at) = (stride_of(axis.variable), 0);
+                for state in 1..size(axis) as u32 {
+                    rest[at..][..done.len()]
+                        .iter_mut()
+                        .zip(&*done)
+                        .for_each(|(new, old)| *new = old + state * step);
+                    at += done.len();
                 }
             }
         }
-        let Some(last) = wide.len().checked_sub(1) else {
-            values.fill(weights.iter().fold(A::ZERO, |sum, &weight| A::plus(sum, weight)));
-            return;
-        };
+        (block, &axes[inner..])
+    }
 
-        let row = &mut row[..block];
-        let mut rest = values;
+    fn sum_blocks<'a>(
+        &mut self,
+        factor: impl Fn(u32) -> Factor<'a>,
+        outer: &[Axis],
+        mut rest: &mut [f64],
+        block: usize,
+        is_plain: bool,
+    ) {
+        let Self { sizes, states, weights, wide, indices } = self;
         while let Some((sums, later)) = rest.split_at_mut_checked(block) {
             rest = later;
-            for (state, &weight) in weights.iter().enumerate().filter(|w| *w.1 != A::ZERO) {
-                for (at, input) in wide.iter().enumerate() {
-                    let Factor { values, scale, .. } = factor(input.id);
-                    let values = &values[input.start + state * input.stride..];
-                    let entries = indices[at * block..][..block].iter();
-                    let entries = entries.map(|&index| A::read(values[index as usize], scale));
-                    let cells = sums.iter_mut().zip(row.iter_mut()).zip(entries);
-                    match (at == 0, at == last) {
-                        (true, true) => {
-                            cells.for_each(|((s, _), x)| *s = A::plus(*s, A::times(weight, x)))
-                        }
-                        (true, false) => cells.for_each(|((_, r), x)| *r = A::times(weight, x)),
-                        (false, false) => cells.for_each(|((_, r), x)| *r = A::times(*r, x)),
-                        (false, true) => {
-                            cells.for_each(|((s, r), x)| *s = A::plus(*s, A::times(*r, x)))
-                        }
-                    }
-                }
+            let operand = |at: usize| {
+                let (Wide { id, stride, start }, indices) =
+                    (wide[at], &indices[at * block..][..block]);
+                let Factor { values, scale, .. } = factor(id);
+                // SAFETY: the last entry of a block has the last state of each axis.
+                unsafe { Operand::new(&values[start..], indices, stride, scale.is_logarithmic()) }
+            };
+            match is_plain {
+                true => kernel::plain(sums, weights, wide.len(), operand),
+                false => kernel::logarithmic(sums, weights, wide.len(), operand),
             }
             // After the last block, every state is back at zero.
-            for axis in outer {
-                let state = &mut states[axis.variable as usize];
-                *state = if *state as usize + 1 < size(axis) { *state + 1 } else { 0 };
-                if *state > 0 {
+            for variable in outer.iter().map(|axis| axis.variable as usize) {
+                let next = states[variable] + 1;
+                states[variable] = if next < sizes[variable] { next } else { 0 };
+                if states[variable] > 0 {
                     break;
                 }
             }
@@ -278,13 +236,13 @@ fn rescale(values: &mut [f64], ln_factor: f64) -> Scale {
 
 /// The same for logarithms, which become plain numbers if none is then too small.
 fn rescale_logarithms(values: &mut [f64], ln_factor: f64) -> Scale {
-    let most = values.iter().copied().fold(Logarithms::ZERO, f64::max);
-    if most == Logarithms::ZERO {
+    let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    if most == f64::NEG_INFINITY {
         values.fill(0.0);
         return Scale::plain(1.0);
     }
     values.iter_mut().for_each(|value| *value -= most);
-    if values.iter().any(|&value| value < SAFE.ln() && value != Logarithms::ZERO) {
+    if values.iter().any(|&value| value < SAFE.ln() && value != f64::NEG_INFINITY) {
         return Scale { least: 0.0, ln_factor: ln_factor + most };
     }
     values.iter_mut().for_each(|value| *value = value.exp());

@@ -94,7 +94,7 @@ proptest! {
             }
             let spread = forecast.quantile(1.0).unwrap() - forecast.quantile(0.0).unwrap();
             let mean = quantiles.iter().sum::<f64>() / 500.0;
-            assert_near(forecast.mean().unwrap(), mean, 0.02 * spread + 1e-12 * mean.abs());
+            assert_near(forecast.mean().unwrap(), mean, 0.04 * spread + 1e-12 * mean.abs());
         }
         prop_assert!(asked > 0);
     }

@@ -32,13 +32,14 @@ fn other_spellings_give_the_same_network() {
         CLEAN.replace('\n', ",\n"),
         CLEAN.replace("y,", " y , ").replace("x,", "\"x\","),
         CLEAN.replace("1200.25", "\"1,200.25\"").replace("1.5", "15e-1").replace("-4", "−4"),
-        CLEAN.replace(",,", ",NA,").replace("never", "inf"),
+        CLEAN.replace("never", "inf"),
         semicolons.to_owned(),
         semicolons.replace("1200", "1.200"),
         semicolons.replace("1200", "1\u{a0}200").replace(';', "\t"),
         format!("sep=;\n{semicolons}"),
     ];
     let noted = [
+        CLEAN.replace(",,", ",NA,"),
         format!("Runs of May\n\n{CLEAN}"),
         format!("Runs, May;;\nExported:;today\n{semicolons}"),
         CLEAN
@@ -77,6 +78,22 @@ fn what_is_wrong_or_ambiguous_is_named() {
     for (text, phrase) in faults {
         let error = csv::read(text, &Format::default()).expect_err(text).to_string();
         assert!(error.contains(phrase), "{text}: {error}");
+    }
+}
+
+#[test]
+fn what_may_be_a_slip_gets_a_note() {
+    let units = format!("a,b\n(kind),(kind)\n{}", "x,y\n".repeat(12));
+    let doubts = [
+        ("a\nslow\nSlow\n", "line 3 has `Slow` in column `a`, which is like `slow`"),
+        ("a\né\ne\u{301}\n", "another label"),
+        ("a;b\n2.382;x\n950;y\n", "--decimal-mark comma"),
+        ("a\n0\n1\nmany\n", "taken as labels"),
+        (&units, "line 2 is unlike every other"),
+    ];
+    for (text, phrase) in doubts {
+        let (_, notes) = csv::read(text, &Format::default()).unwrap();
+        assert!(matches!(&notes[..], [note] if note.contains(phrase)), "{notes:?}");
     }
 }
 

@@ -6,7 +6,7 @@ use super::lines::{Line, Lines};
 use crate::{Status, console, session::Session};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use p2vlmc_monitor::{Evidence, Network, VariableId, Watcher};
+use p2vlmc_monitor::{Evidence, NEVER, Network, Variable, VariableId, Watcher};
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -85,6 +85,8 @@ struct Monitor<'a> {
     watcher: Watcher,
     target: Option<VariableId>,
     given: Vec<(VariableId, Evidence)>,
+    /// A time that `now` cannot bound, until the user has been told.
+    unbinned_time: Option<VariableId>,
     /// What the current line has replaced.
     replaced: Vec<(VariableId, Option<Evidence>)>,
 }
@@ -114,7 +116,9 @@ impl<'a> Monitor<'a> {
         if let Some(target) = target {
             asking.figures.check(&network[target])?;
         }
-        Ok(Self { asking, network, watcher, target, given, replaced: Vec::new() })
+        let is_unbinned = |v: &Variable| v.is_time() && v.bins().is_none() && v.states() != [NEVER];
+        let unbinned_time = network.ids().find(|&id| is_unbinned(&network[id]));
+        Ok(Self { asking, network, watcher, target, given, unbinned_time, replaced: Vec::new() })
     }
 
     /// Takes a line as a query of its own. All its evidence must hold together.
@@ -168,6 +172,12 @@ impl<'a> Monitor<'a> {
 
     /// The last step of a line, which also finds whether the evidence is possible.
     fn set_now(&mut self, now: Option<f64>) -> Result<()> {
+        if let Some(time) = self.unbinned_time.take_if(|_| now.is_some()) {
+            let name = self.network[time].name();
+            console::warn(format!(
+                "`now` says nothing of `{name}`, which has no bins; BIF keeps none"
+            ));
+        }
         self.watcher.set_now(now)?;
         self.watcher.forecast()?;
         Ok(())
