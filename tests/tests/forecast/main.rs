@@ -7,7 +7,9 @@ use std::fs::read_to_string;
 /// A crate with this `main.rs`, sampled, with its network in `net.json`.
 fn learnt(name: &str, source: &str, runs: u64) -> Fixture {
     let dependency = "p2vlmc = { path = 'RUNTIME', features = ['forecast'] }";
-    let manifest = format!("[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\n{dependency}\n[workspace]\n");
+    let manifest = format!(
+        "[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\n{dependency}\n[workspace]\n"
+    );
     let fixture = Fixture::with_files(&[("Cargo.toml", &manifest), ("src/main.rs", source)]);
     fixture.json(&format!("sample --runs {runs}"));
     fixture.json("properties -o table.csv");
@@ -27,7 +29,10 @@ fn check(fixture: &Fixture, name: &str) -> Output {
 fn a_live_call_is_forecast() {
     let fixture = service("live");
     let table = read_to_string(fixture.path("table.csv")).unwrap();
-    assert!(table.starts_with("steps,outcome,bytes,kind,") && table.contains(",'=odd one,"), "{table:.400}");
+    assert!(
+        table.starts_with("steps,outcome,bytes,kind,") && table.contains(",'=odd one,"),
+        "{table:.400}"
+    );
     assert_eq!(table.lines().count(), 4001);
 
     // What a live call counts is what the sample did.
@@ -64,14 +69,22 @@ fn other_code_is_refused_and_moved_code_is_not() {
 fn the_table_serves_the_net_commands_and_the_report() {
     let fixture = service("watched");
     let found = fixture.json("properties -o again.csv -j1");
-    assert!(read_to_string(fixture.path("again.csv")).unwrap() == read_to_string(fixture.path("table.csv")).unwrap());
+    assert!(
+        read_to_string(fixture.path("again.csv")).unwrap()
+            == read_to_string(fixture.path("table.csv")).unwrap()
+    );
     let trips = "trips(src/main.rs:12:5)";
     assert!(found["columns"].as_array().unwrap().contains(&json!(trips)), "{found}");
 
-    fixture.write("lines", &format!("{}\n{}\n", json!({ "observe": { trips: 100 } }), json!({ "now": 4250 })));
+    fixture.write(
+        "lines",
+        &format!("{}\n{}\n", json!({ "observe": { trips: 100 } }), json!({ "now": 4250 })),
+    );
     let mut watch = fixture.p2vlmc("net watch net.json --target steps --json");
-    let answers = Output::of(watch.stdin(std::fs::File::open(fixture.path("lines")).unwrap())).success();
-    let means: Vec<f64> = answers.json_lines().iter().map(|line| line["mean"].as_f64().unwrap()).collect();
+    let answers =
+        Output::of(watch.stdin(std::fs::File::open(fixture.path("lines")).unwrap())).success();
+    let means: Vec<f64> =
+        answers.json_lines().iter().map(|line| line["mean"].as_f64().unwrap()).collect();
     assert!((4000.0..4400.0).contains(&means[0]) && means[1] > 4250.0, "{means:?}");
 
     fixture.json("fit");
@@ -86,6 +99,7 @@ fn the_example_wastes_less_by_giving_up_early() {
     let source = source.replace("routes.json", "net.json").replace("= 2_000;", "= 200;");
     let output = learnt("example", &source, 3000).cargo("run --quiet").success().stdout;
     let numbers = |line: &str| line.split(' ').filter_map(|word| word.parse().ok()).collect();
-    let [late, early]: [Vec<f64>; 2] = Vec::from_iter(output.lines().map(numbers)).try_into().unwrap();
+    let [late, early]: [Vec<f64>; 2] =
+        Vec::from_iter(output.lines().map(numbers)).try_into().unwrap();
     assert!(early[0] > 0.9 * late[0] && early[3] < 0.6 * late[3], "{output}");
 }
