@@ -24,11 +24,7 @@ pub fn thin(graph: &mut Graph, rules: &Rules, places: &[usize], limit: u64) -> R
     if fits(graph) {
         return Ok(0);
     }
-    let arcs =
-        (0..places.len()).flat_map(|child| graph.parents(child).iter().map(move |&p| (p, child)));
-    let mut arcs: Vec<_> = arcs.filter(|arc| !rules.required.contains(arc)).collect();
-    arcs.sort_by_cached_key(|&(parent, child)| -graph.gain(parent, child));
-
+    let arcs = weakest_first(graph, rules);
     let mut removed = 0;
     let mut remove_first = |graph: &mut Graph, count: usize| {
         let between = &arcs[removed.min(count)..removed.max(count)];
@@ -53,4 +49,27 @@ pub fn thin(graph: &mut Graph, rules: &Rules, places: &[usize], limit: u64) -> R
         if fits(graph) { gone -= 1 } else { graph.toggle(parent, child) }
     }
     Ok(gone)
+}
+
+/// The arcs that may go. A variable's last parent comes after all the others, since a forest of such
+/// arcs always fits.
+fn weakest_first(graph: &mut Graph, rules: &Rules) -> Vec<(usize, usize)> {
+    let mut arcs = Vec::new();
+    graph.commit();
+    for child in 0..graph.data.len() {
+        let mut free = graph.parents(child).to_vec();
+        free.retain(|&parent| !rules.required.contains(&(parent, child)));
+        while let Some(at) = (0..free.len()).max_by_key(|&at| graph.gain(free[at], child)) {
+            let parent = free.remove(at);
+            arcs.push((
+                graph.parents(child).len() == 1,
+                -graph.gain(parent, child),
+                (parent, child),
+            ));
+            graph.toggle(parent, child);
+        }
+    }
+    graph.roll_back();
+    arcs.sort_unstable();
+    arcs.into_iter().map(|(_, _, arc)| arc).collect()
 }
