@@ -54,6 +54,11 @@ fn learning() {
     );
     let sizes = [("alarm", 20_000), ("hepar2", 20_000), ("andes", 5_000), ("420 local", 5_000)];
     for (name, rows) in sizes.into_iter().chain([("child", 20_000), ("420 tangled", 5_000)]) {
+        // After `learn`, the start of a table's name picks it.
+        let picked = support::arguments().into_iter().skip(1).collect::<Vec<_>>();
+        if !picked.is_empty() && !picked.iter().any(|start| name.starts_with(start)) {
+            continue;
+        }
         let (network, fixture) = (network(name), Fixture::empty());
         let text = sampling::table(&network, rows);
         fixture.write("runs.csv", &text);

@@ -27,7 +27,6 @@ enum Change {
     Add,
 }
 
-/// Of two moves that gain the same, the lesser is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Move {
     change: Change,
@@ -40,18 +39,28 @@ pub struct Climber<'a, 'b> {
     pub graph: &'b mut Graph<'a>,
     /// Arcs that are added between these variables must follow this order.
     pub held: Vec<usize>,
+    /// Of two moves that gain the same, that whose parent has the lesser of these is made.
+    pub precedence: Vec<usize>,
     rules: &'b Rules,
     candidates: Vec<Vec<usize>>,
     /// Each variable's key when every other was last tried as its parent.
     scanned: Vec<u64>,
     /// Moves that gained when they were last looked at.
-    moves: BinaryHeap<(Score, Reverse<Move>)>,
+    moves: BinaryHeap<(Score, Reverse<(usize, Move)>)>,
 }
 
 impl<'a, 'b> Climber<'a, 'b> {
     pub fn new(graph: &'b mut Graph<'a>, rules: &'b Rules) -> Self {
         let (candidates, scanned) = (first_candidates(graph), vec![0; graph.data.len()]);
-        Self { graph, held: Vec::new(), rules, candidates, scanned, moves: BinaryHeap::new() }
+        Self {
+            graph,
+            held: Vec::new(),
+            precedence: (0..scanned.len()).collect(),
+            rules,
+            candidates,
+            scanned,
+            moves: BinaryHeap::new(),
+        }
     }
 
     /// Climbs until no arc at all gains.
@@ -117,7 +126,9 @@ impl<'a, 'b> Climber<'a, 'b> {
         let offer = |search: &mut Self, change, parent, child| {
             let step = Move { change, parent, child };
             let gain = search.gain(step).filter(|&gain| gain > 0);
-            search.moves.extend(gain.map(|gain| (gain, Reverse(step))));
+            search
+                .moves
+                .extend(gain.map(|gain| (gain, Reverse((search.precedence[parent], step)))));
         };
         for at in 0..self.candidates[variable].len() {
             offer(self, Change::Add, self.candidates[variable][at], variable);
@@ -134,7 +145,7 @@ impl<'a, 'b> Climber<'a, 'b> {
 
     /// Makes the best of the queued moves, and of those that follow from them, while any gains.
     fn climb(&mut self) {
-        while let Some((gain, Reverse(step))) = self.moves.pop() {
+        while let Some((gain, Reverse((_, step)))) = self.moves.pop() {
             let Move { change, parent, child } = step;
             if self.gain(step) != Some(gain) {
                 continue;

@@ -73,6 +73,18 @@ impl<'a> Graph<'a> {
         self.parents(variable).iter().chain(&self.children[variable]).copied()
     }
 
+    /// Each parent and its child.
+    pub fn arcs(&self) -> Vec<(usize, usize)> {
+        let arcs_to = |child| self.parents(child).iter().map(move |&parent| (parent, child));
+        (0..self.families.len()).flat_map(arcs_to).collect()
+    }
+
+    /// Goes back to earlier [`Self::arcs`], and commits.
+    pub fn set_arcs(&mut self, arcs: &[(usize, usize)]) {
+        self.arcs().iter().chain(arcs).for_each(|&(parent, child)| self.toggle(parent, child));
+        self.commit();
+    }
+
     pub fn has_arc(&self, parent: usize, child: usize) -> bool {
         self.parents(child).contains(&parent)
     }

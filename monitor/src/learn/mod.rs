@@ -70,8 +70,8 @@ pub struct Learnt {
     pub arcs_given_up: usize,
 }
 
-/// Learns a network. The result does not depend on the number of threads, nor its arcs on the order
-/// of the rows or the columns.
+/// Learns a network. The result does not depend on the number of threads, nor on the order of the
+/// rows.
 pub fn learn(table: &Table, options: &Options) -> Result<Learnt> {
     ensure!(table.rows() > 0, "the table has no rows");
     ensure!(
@@ -81,7 +81,7 @@ pub fn learn(table: &Table, options: &Options) -> Result<Learnt> {
     for (value, name) in [(options.prior, "prior"), (options.effort, "effort")] {
         ensure!((0.0..=1e12).contains(&value), "the {name} must be from 0 to 1e12");
     }
-    // Columns are taken in the order of their names, which so break every tie.
+    // Columns are taken in the order of their names, which so break ties.
     let mut places: Vec<usize> = (0..table.columns.len()).collect();
     places.sort_by_key(|&place| &table.columns[place].name);
     let columns: Vec<&Column> = places.iter().map(|&place| &table.columns[place]).collect();
@@ -93,7 +93,7 @@ pub fn learn(table: &Table, options: &Options) -> Result<Learnt> {
     let mut graph = Graph::new(&data);
     let rules = apply_rules(&mut graph, &columns, options)?;
     if options.search {
-        search::search(&mut graph, &rules, options.effort, options.seed);
+        search::search(&mut graph, &rules, &places, options.effort, options.seed);
     }
     let limit = options.memory_limit.min(MEMORY_LIMIT);
     let arcs_given_up = thin::thin(&mut graph, &rules, &places, limit)?;

@@ -16,30 +16,31 @@
 use super::climb::{Climber, Rules};
 use super::graph::{Graph, hash};
 
-/// At effort 1, for each variable.
-const TURNS: usize = 24;
 /// The most arcs that one step turns in a row.
 const MAX_TURNED: usize = 3;
 /// The most draws of a neighbour for a kick.
-const MAX_KICKED: usize = 16;
-/// At effort 1, a table of so many columns gets a kick for each. The wider it is, the longer the
-/// first climb takes, so the more kicks it can afford, up to four for each.
-const WIDE: usize = 200;
+const MAX_KICKED: usize = 20;
+/// Up to so many columns, where the search starts does not matter.
+const NARROW: usize = 24;
+/// Beyond so many, trying every parent takes most of the time.
+const WIDE: usize = 300;
 
-/// Improves a graph that has the required arcs. `effort` scales the number of steps.
-pub fn search(graph: &mut Graph, rules: &Rules, effort: f64, seed: u64) {
+/// Improves a graph that has the required arcs. `places` gives each variable's place in the table,
+/// and `effort` scales the number of steps.
+pub fn search(graph: &mut Graph, rules: &Rules, places: &[usize], effort: f64, seed: u64) {
     let count = graph.data.len();
     let mut search = Search { climber: Climber::new(graph, rules), draws: hash(seed) };
-    search.climber.climb_everywhere();
-    let steps = (effort * (TURNS * count) as f64) as usize;
-    for step in 0..steps {
+    search.start(places);
+    // For each variable, and kicks in hundredths. A wide table is slow anyway, and can afford more.
+    let (turns, kicks) = ((count / 3).clamp(12, 24), (count * count / 100).clamp(10, 400));
+    for step in 0..(effort * (turns * count) as f64) as usize {
         search.turn_about(step % count);
-        if search.below(TURNS * WIDE) < count.min(4 * WIDE) {
+        if search.below(100 * turns) < kicks {
             let centre = search.below(count);
             search.kick(centre);
         }
         // Trying every parent is slow, but brings in new candidates, so a long search does it too.
-        if (step + 1) % (TURNS * count) == 0 {
+        if (step + 1) % (turns * count) == 0 {
             search.climber.climb_to_top();
         }
     }
@@ -52,6 +53,25 @@ struct Search<'a, 'b> {
 }
 
 impl Search<'_, '_> {
+    /// Climbs with tied arcs following the names, and then the table's order, in which causes often
+    /// come first. Keeps the better.
+    fn start(&mut self, places: &[usize]) {
+        let climber = &mut self.climber;
+        let climb =
+            if places.len() <= WIDE { Climber::climb_to_top } else { Climber::climb_everywhere };
+        let required = climber.graph.arcs();
+        climb(climber);
+        if places.len() > NARROW && !places.is_sorted() {
+            let (first, score) = (climber.graph.arcs(), climber.graph.total);
+            climber.graph.set_arcs(&required);
+            climber.precedence = places.to_vec();
+            climb(climber);
+            if climber.graph.total <= score {
+                climber.graph.set_arcs(&first);
+            }
+        }
+    }
+
     fn below(&mut self, bound: usize) -> usize {
         self.draws = self.draws.wrapping_add(1);
         (hash(self.draws) % bound as u64) as usize
