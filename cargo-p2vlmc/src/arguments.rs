@@ -66,6 +66,8 @@ pub enum Command {
     /// Check stochastic timed automata in UPPAAL's format, or sample their runs
     #[command(subcommand)]
     Automata(automata::Command),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -80,6 +82,15 @@ pub struct Common {
     /// How many threads to use; it never changes a result [default: every core]
     #[arg(short, long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
+    /// When to use colour
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        env = "CARGO_TERM_COLOR",
+        hide_env_values = true
+    )]
+    pub color: Option<clap::ColorChoice>,
     /// The package to use
     #[arg(short, long, global = true, value_name = "NAME")]
     pub package: Vec<String>,

@@ -1,12 +1,36 @@
 //! Messages and progress on stderr, results on stdout, and the look of numbers.
 
 use crate::Status;
+use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use clap_cargo::style::{ERROR, HEADER, NOTE, WARN};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
+
+/// With no choice, or `auto`, a terminal gets colour unless `NO_COLOR` is set.
+pub fn choose_colour(choice: Option<clap::ColorChoice>) {
+    match choice {
+        Some(clap::ColorChoice::Always) => ColorChoice::Always.write_global(),
+        Some(clap::ColorChoice::Never) => ColorChoice::Never.write_global(),
+        _ => {}
+    }
+}
+
+/// Help is shown before the flags are read.
+pub fn colour_for_help() -> clap::ColorChoice {
+    std::env::var("CARGO_TERM_COLOR").ok().and_then(|when| when.parse().ok()).unwrap_or_default()
+}
+
+/// The same choice, as cargo's flag.
+pub fn colour_flag() -> Option<&'static str> {
+    match ColorChoice::global() {
+        ColorChoice::Always => Some("--color=always"),
+        ColorChoice::Never => Some("--color=never"),
+        _ => None,
+    }
+}
 
 /// A line like cargo's own.
 pub fn status(verb: &str, message: impl Display) {
@@ -49,6 +73,8 @@ pub fn progress(verb: &'static str, name: &str, length: Option<u64>) -> Progress
         Some(_) => "{prefix:>12.cyan.bold} [{bar:25}] {human_pos}/{human_len} runs: {msg}",
         None => "{prefix:>12.cyan.bold} {spinner} {msg}",
     };
+    let is_plain = AutoStream::choice(&io::stderr()) == ColorChoice::Never;
+    let template = if is_plain { &template.replace(".cyan.bold", "") } else { template };
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
     let bar =

@@ -6,6 +6,8 @@ mod chart;
 mod commands;
 mod console;
 mod corpus;
+mod help;
+mod input;
 mod names;
 mod plot;
 mod record;
@@ -16,7 +18,7 @@ mod store;
 mod timing;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::FromArgMatches;
 use session::Session;
 use std::process::ExitCode;
 
@@ -35,7 +37,9 @@ fn main() -> ExitCode {
     if words.get(1).is_some_and(|word| word == "p2vlmc") {
         words.remove(1);
     }
-    match run(Arguments::parse_from(words)).unwrap_or_else(|error| console::error(&error)) {
+    let matches = help::command().get_matches_from(words);
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match run(arguments).unwrap_or_else(|error| console::error(&error)) {
         Status::Done => ExitCode::SUCCESS,
         Status::Error => ExitCode::from(1),
         Status::Finding => ExitCode::from(3),
@@ -43,6 +47,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
+    console::choose_colour(common.color);
     let session = &Session::new(common)?;
     match command {
         Command::List => commands::list(session),
@@ -62,5 +67,6 @@ fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
         Command::Properties(arguments) => commands::properties(session, &arguments),
         Command::Net(command) => commands::net::run(session, &command),
         Command::Automata(command) => commands::automata::run(session, &command),
+        Command::Completions { shell } => help::completions(shell),
     }
 }

@@ -4,6 +4,7 @@
 //! Writers take turns through a lock.
 
 use crate::console;
+use crate::input::{self, Bytes};
 use crate::names::FullName;
 use crate::shard::{self, Shard};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -100,7 +101,7 @@ impl Store {
 
     pub fn sample(&self, name: &FullName) -> Result<Sample> {
         let path = self.path(name, SAMPLE);
-        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let command = if name.package().is_some() { "sample" } else { "import" };
         Sample::from_bytes(&bytes).map_err(|error| {
             anyhow!("{} {error}; run `cargo p2vlmc {command}` again", path.display())
@@ -111,7 +112,7 @@ impl Store {
     pub fn fitted(&self, name: &FullName, sample: &Sample) -> Result<Fitted> {
         let (path, short) = (self.path(name, MODEL), &sample.summary.name);
         let advice = format!("run `cargo p2vlmc fit {short}`");
-        let bytes = fs::read(&path).map_err(|error| match error.kind() {
+        let bytes = read(&path).map_err(|error| match error.kind() {
             ErrorKind::NotFound => anyhow!("`{short}` has no model yet; {advice}"),
             _ => anyhow!("cannot read {}: {error}", path.display()),
         })?;
@@ -133,7 +134,7 @@ impl Store {
         format: Format,
     ) -> Option<T> {
         let (checksum, value): (u64, T) =
-            format.read_value(&fs::read(self.path(name, format.kind)).ok()?).ok()?;
+            format.read_value(&read(&self.path(name, format.kind)).ok()?).ok()?;
         (checksum == sample.checksum).then_some(value)
     }
 
@@ -183,6 +184,11 @@ impl Store {
     fn path(&self, name: &FullName, file: &str) -> PathBuf {
         self.directory.join(name.to_folder()).join(file)
     }
+}
+
+/// One of our own files. A sample at the limit has about 400 billion steps.
+pub fn read(path: &Path) -> io::Result<Bytes> {
+    input::bytes(path, 64 * input::GIB)
 }
 
 /// A folder that does not exist has none.

@@ -62,7 +62,11 @@ pub fn tests(
 
 fn cargo(subcommand: &str, selection: &[String]) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.arg(subcommand).args(selection).stdin(Stdio::null());
+    command
+        .arg(subcommand)
+        .args(crate::console::colour_flag())
+        .args(selection)
+        .stdin(Stdio::null());
     end_with_parent(&mut command);
     command
 }

@@ -3,12 +3,12 @@
 use super::build::Environment;
 use super::kind_name;
 use crate::names::FullName;
+use crate::store::read;
 use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{Artifact, Package};
 use p2vlmc_traces::Format;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -48,7 +48,7 @@ impl Workload {
         };
         // Starting it to ask could run the user's code: a test without a harness ignores `--list`.
         let bytes =
-            map(executable.as_std_path()).with_context(|| format!("cannot read {executable}"))?;
+            read(executable.as_std_path()).with_context(|| format!("cannot read {executable}"))?;
         if memchr::memmem::find(&bytes, TEST_PREFIX.as_bytes()).is_none() {
             return Ok(Vec::new());
         }
@@ -90,7 +90,7 @@ impl Workload {
     pub fn all_built_in(folder: &Path) -> Result<Vec<Self>> {
         let (file, folder) = (folder.join(BUILD_FILE), std::path::absolute(folder)?);
         let advice = "`--built` takes a folder that `cargo p2vlmc build` wrote";
-        let bytes = std::fs::read(&file)
+        let bytes = read(&file)
             .map_err(|error| anyhow!("cannot read {}: {error}; {advice}", file.display()))?;
         let mut all: Vec<Self> = BUILD_FORMAT
             .read_value(&bytes)
@@ -117,7 +117,7 @@ impl Workload {
 
     /// A hash of its executable.
     pub fn build(&self) -> Result<u64> {
-        let file = map(&self.executable)
+        let file = read(&self.executable)
             .with_context(|| format!("cannot read {}", self.executable.display()))?;
         Ok(xxhash_rust::xxh3::xxh3_64(&file))
     }
@@ -144,9 +144,4 @@ impl Workload {
         }
         command
     }
-}
-
-fn map(executable: &Path) -> std::io::Result<memmap2::Mmap> {
-    // SAFETY: linkers replace an executable rather than write into it, so the mapping stays whole.
-    unsafe { memmap2::Mmap::map(&File::open(executable)?) }
 }

@@ -4,25 +4,19 @@ use super::sample::Sampled;
 use crate::names::FullName;
 use crate::record::Stop;
 use crate::session::Session;
-use crate::{Status, arguments, console};
-use anyhow::{Context, Result, ensure};
-use p2vlmc_traces::SampleWriter;
+use crate::{Status, arguments, console, input};
+use anyhow::Result;
+use p2vlmc_traces::{SampleWriter, may_have_title};
+
+const MAX_BYTES: u64 = 16 * input::GIB;
 
 pub fn import(
     session: &Session,
     arguments::Import { name, file }: &arguments::Import,
 ) -> Result<Status> {
-    let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(
-        !is_malformed && !text.contains('\0'),
-        "line {} of {} is not UTF-8 text; save the file as UTF-8",
-        text.lines().take_while(|line| !line.contains(['\u{fffd}', '\0'])).count() + 1,
-        file.display()
-    );
-    let (summary, chunks) = p2vlmc_traces::import(name, &text)
-        .with_context(|| format!("cannot import {}", file.display()))?;
-    if p2vlmc_traces::may_have_title(&text) {
+    let read = |text: &str| anyhow::Ok((p2vlmc_traces::import(name, text)?, may_have_title(text)));
+    let ((summary, chunks), has_title) = input::parse(file, MAX_BYTES, read)?;
+    if has_title {
         console::warn(format!(
             "the first line of {} shares no symbol with those after it, but counts as a run; if it \
              is a title or a header, remove it and import again",

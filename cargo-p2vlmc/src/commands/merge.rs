@@ -68,7 +68,8 @@ fn join(writer: &Writer<'_>, name: &FullName, files: &[PathBuf]) -> Result<Summa
 }
 
 fn read(file: &Path) -> Result<(Label, Vec<Chunk>)> {
-    let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let bytes =
+        crate::store::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     match crate::shard::FORMAT.read_runs(&bytes) {
         Ok((label, chunks, _)) => Ok((label, chunks)),
         Err(error) => bail!("{} {error}; sample that shard again", file.display()),

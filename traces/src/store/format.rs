@@ -100,7 +100,11 @@ fn split(file: &[u8], header: usize) -> Option<Contents<'_>> {
     let (body, last_length) = covered.get(header..)?.split_last_chunk()?;
     let last_start = body.len().checked_sub(u64::from_le_bytes(*last_length).try_into().ok()?)?;
     let (records, last_record) = body.split_at(last_start);
-    (xxh3_64(covered) == checksum).then_some(Contents { records, last_record, checksum })
+    (!last_record.is_empty() && xxh3_64(covered) == checksum).then_some(Contents {
+        records,
+        last_record,
+        checksum,
+    })
 }
 
 pub struct Envelope<W> {

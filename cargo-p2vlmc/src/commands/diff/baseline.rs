@@ -1,8 +1,9 @@
 //! The baseline: a small JSON file that users commit.
 
 use super::measure::Setup;
+use crate::input;
 use crate::store::write_output;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,8 @@ use std::path::Path;
 
 const FORMAT: &str = "p2vlmc baseline";
 const VERSION: u64 = 1;
+/// A corpus of a million files takes about half of this.
+const MAX_BYTES: u64 = 256 * input::MIB;
 
 /// Runs are summed in this many blocks, by run number.
 ///
@@ -108,24 +111,22 @@ impl Baseline {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let (name, advice) = (
-            path.display(),
-            format!("make one with `cargo p2vlmc diff --save {}`", path.display()),
-        );
-        let bytes = std::fs::read(path)
-            .with_context(|| format!("cannot read the baseline {name}; {advice}"))?;
-        let damaged = || format!("{name} is not a whole baseline; {advice}");
-        let json: Value =
-            serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).with_context(damaged)?;
-        ensure!(json["format"] == FORMAT, damaged());
-        ensure!(
-            json["version"] == VERSION,
-            "{name} has format version {}, but this cargo-p2vlmc reads version {VERSION}",
-            json["version"]
-        );
-        let baseline: Self = serde_json::from_value(json).with_context(damaged)?;
-        ensure!(baseline.workloads.values().all(|entry| entry.setup.is_valid()), damaged());
-        Ok(baseline)
+        let parse = |text: &str| {
+            const DAMAGED: &str = "it is not a whole baseline";
+            let json: Value = serde_json::from_str(text).context(DAMAGED)?;
+            ensure!(json["format"] == FORMAT, DAMAGED);
+            ensure!(
+                json["version"] == VERSION,
+                "it has format version {}, but this cargo-p2vlmc reads version {VERSION}",
+                json["version"]
+            );
+            let baseline: Self = serde_json::from_value(json).context(DAMAGED)?;
+            ensure!(baseline.workloads.values().all(|entry| entry.setup.is_valid()), DAMAGED);
+            Ok(baseline)
+        };
+        input::parse(path, MAX_BYTES, parse).map_err(|error| {
+            anyhow!("{error:#}; make a baseline with `cargo p2vlmc diff --save {}`", path.display())
+        })
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

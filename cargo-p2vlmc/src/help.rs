@@ -1,0 +1,90 @@
+//! The examples in `--help`, and completions for shells.
+
+use crate::arguments::Arguments;
+use crate::{Status, console};
+use clap::{Command, CommandFactory};
+use clap_cargo::style::HEADER;
+use clap_complete::Shell;
+
+/// Each is shown under the command that it starts with.
+const EXAMPLES: &str = "\
+list -p my-crate
+sample
+sample parse --runs 100000 --max-steps 1000000
+sample parse --runs 100000 --shard 2/8 --dir shards
+build parse -o built
+merge shards --dir results
+import logins sessions.txt --dir results
+fit
+fit parse --alpha 0.9
+compare parse --cost allocations
+run
+run parse --runs 20000 --json
+dist parse --above 5000
+dist sort --by length
+hotspots parse --tail 0.99
+replay parse --run 7
+diff --save baseline.json
+diff --against baseline.json --tolerance 2
+report --open
+export parse --format drn -o parse.drn
+properties parse -o runs.csv
+net learn runs.csv -o net.json -o net.svg
+net query net.json --target steps --given length=120 --above 5000
+net watch net.json --target steps --json
+net export net.json -o net.bif
+automata check bridge.xml
+automata check bridge.xml --query 'Pr[<=30](<> Car.END)' --runs 100000
+automata sample bridge.xml --runs 10000 --until 100 --time Car.END -o runs.csv
+completions zsh";
+
+/// The command line, with its examples.
+pub fn command() -> Command {
+    let command = Arguments::command().mut_subcommands(|command| with_examples(command, ""));
+    command.color(console::colour_for_help())
+}
+
+fn with_examples(command: Command, parent: &str) -> Command {
+    let words = format!("{parent}{} ", command.get_name());
+    let examples = EXAMPLES.lines().filter(|example| format!("{example} ").starts_with(&words));
+    let examples: String = examples.map(|example| format!("\n  cargo p2vlmc {example}")).collect();
+    let notes = command.get_after_help().map(|notes| format!("{notes}\n\n")).unwrap_or_default();
+    let command = command.after_help(format!("{notes}{HEADER}Examples:{HEADER:#}{examples}"));
+    command.mut_subcommands(|command| with_examples(command, &words))
+}
+
+/// cargo's own completions for bash and zsh pass `cargo p2vlmc` on to these.
+pub fn completions(shell: Shell) -> anyhow::Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "cargo-p2vlmc", &mut script);
+    console::print(String::from_utf8_lossy(&script).trim_end())?;
+    Ok(Status::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_parses() {
+        for example in EXAMPLES.lines() {
+            // What is between quotes is one word.
+            let parts = example.split('\'').enumerate();
+            let words = parts.flat_map(|(at, part)| part.split(move |c| c == ' ' && at % 2 == 0));
+            let words = ["p2vlmc"].into_iter().chain(words.filter(|word| !word.is_empty()));
+            command()
+                .try_get_matches_from(words)
+                .unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        let all = command();
+        let below = all.get_subcommands().flat_map(Command::get_subcommands);
+        for command in all.get_subcommands().chain(below) {
+            let help = command.get_after_help().unwrap().to_string();
+            assert!(help.contains("\n  cargo p2vlmc "), "{}", command.get_name());
+        }
+    }
+}
