@@ -1,8 +1,10 @@
 //! The command on tiny crates: cargo's ways, faults, corpora and bad files.
 
+mod bad_input;
 mod cargo;
 mod corpus;
 mod faults;
+mod formats;
 mod limits;
 mod output;
 mod processes;

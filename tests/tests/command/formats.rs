@@ -1,0 +1,36 @@
+//! Files that earlier releases wrote must still open. Never write those in `fixtures/formats` again.
+
+use p2vlmc_tests::{Fixture, Output, repository};
+use serde_json::json;
+
+/// A crate, with a file of each kind as that version of the formats has it.
+pub fn version(number: u32) -> Fixture {
+    let fixture = Fixture::library("gcd", "");
+    let stored = repository().join(format!("tests/fixtures/formats/{number}/."));
+    Output::of(fixture.command("cp", "-R").arg(stored).arg(".")).success();
+    fixture
+}
+
+#[test]
+fn version_1_still_opens() {
+    let fixture = version(1);
+    let merged = fixture.json("merge shards --dir merged");
+    assert_eq!((&merged["runs"], &merged["steps"]), (&json!(200), &json!(STEPS)));
+    let mean = f64::from(STEPS) / 200.0;
+    assert!((fixture.json("dist")["mean"].as_f64().unwrap() - mean).abs() < 1e-9);
+    assert!(fixture.json("hotspots")["time"]["nanoseconds_per_run"].as_f64().unwrap() > 0.0);
+    assert!((fixture.json("net query net.json --target steps")["mean"].as_f64().unwrap() - mean).abs() < 0.1);
+
+    fixture.json("net learn runs.csv -o again.json");
+    for network in ["net.json", "again.json"] {
+        fixture.run(&format!("report gcd --network {network} -o report.html")).success();
+        let page = std::fs::read_to_string(fixture.path("report.html")).unwrap();
+        assert!(page.contains("200 fresh runs") && page.contains("trips(src/lib.rs:5:5)"));
+    }
+    // These also need the code to be recognised as the same.
+    assert_eq!(fixture.json("compare")["consistent"], true);
+    let verdict = fixture.run("diff --against baseline.json --json").json();
+    assert_eq!(verdict["regressed"], false);
+}
+
+const STEPS: u32 = 0;
