@@ -19,6 +19,8 @@ pub struct Definitions {
     pub checkpoints: Vec<u64>,
     /// The table's columns. The first is the steps, and the second the outcome.
     pub properties: Vec<Property>,
+    /// The columns that are known only when a run has ended, but for the steps. `net learn` reads this.
+    pub late: Vec<String>,
     /// Every traced function in the workload's executable.
     pub code: Vec<Code>,
 }
@@ -103,7 +105,15 @@ impl Definitions {
     #[cfg(feature = "store")]
     pub(crate) fn new(workload: &str, code: Vec<Code>, properties: Vec<Property>) -> Self {
         let (kind, workload) = (KIND.to_owned(), workload.to_owned());
-        Self { kind, version: VERSION, workload, checkpoints: Vec::new(), properties, code }
+        let is_late = |property: &&Property| {
+            matches!(
+                property.measure,
+                Measure::Outcome | Measure::Total(_) | Measure::Observation { is_once: false, .. }
+            )
+        };
+        let late =
+            properties.iter().filter(is_late).map(|property| property.name.clone()).collect();
+        Self { kind, version: VERSION, workload, checkpoints: Vec::new(), properties, late, code }
     }
 
     /// Those that a network carries.

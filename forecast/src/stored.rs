@@ -1,6 +1,6 @@
 //! Measures stored runs.
 
-use crate::{Definitions, Error, Meter, Reading};
+use crate::{Definitions, Error, Meter, Property, Reading};
 use p2vlmc_monitor::{Network, Options, Table};
 use p2vlmc_traces::{Alphabet, Chunk, Event, Program};
 use std::borrow::Cow;
@@ -114,15 +114,15 @@ pub fn learn(
             },
         )?;
     }
-    let names = definitions.properties.iter().map(|property| property.name.as_str());
-    network_of(names.zip(columns.iter().map(Vec::as_slice)))
+    network_of(definitions, columns.iter().map(Vec::as_slice))
 }
 
 pub(crate) fn network_of<'a>(
-    columns: impl Iterator<Item = (&'a str, &'a [Reading])>,
+    definitions: &Definitions,
+    columns: impl Iterator<Item = &'a [Reading]>,
 ) -> Result<Network, Error> {
     let mut table = Table::new();
-    for (name, column) in columns {
+    for (Property { name, .. }, column) in definitions.properties.iter().zip(columns) {
         let number =
             |reading: &Reading| if let Reading::Number(x) = reading { *x } else { f64::NAN };
         let label = |reading: &'a Reading| match reading {
@@ -135,5 +135,6 @@ pub(crate) fn network_of<'a>(
             false => table.push_numbers(name, column.iter().map(number))?,
         }
     }
-    Ok(p2vlmc_monitor::learn(&table, &Options::default())?.network)
+    let options = Options { late: definitions.late.clone(), ..Options::default() };
+    Ok(p2vlmc_monitor::learn(&table, &options)?.network)
 }

@@ -124,6 +124,14 @@ impl Watcher {
         self.now
     }
 
+    /// Says that a binned variable is a time, whatever its name, so `now` bounds it.
+    pub fn take_as_time(&mut self, variable: VariableId) {
+        if let Err(at) = self.times.binary_search(&variable) {
+            self.times.insert(at, variable);
+            self.bound(variable);
+        }
+    }
+
     /// Says that a `time(...)` variable would not be seen if it happened, so `now` tells nothing of
     /// it. That holds for every later run too.
     pub fn hide(&mut self, variable: VariableId) {

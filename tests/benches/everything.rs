@@ -16,7 +16,8 @@ use std::sync::Arc;
 use support::{Usage, seconds, table, usage};
 
 /// A workload, and how many runs, lines or queries each command is given.
-const SIZES: [(&str, u64); 3] = [("miller_rabin", 1_000), ("hash_table", 20_000), ("hash_table", 200_000)];
+const SIZES: [(&str, u64); 3] =
+    [("miller_rabin", 1_000), ("hash_table", 20_000), ("hash_table", 200_000)];
 
 /// In an order in which each has what it needs. `NAME` and `RUNS` stand for those of a size.
 const COMMANDS: &str = "\
@@ -48,13 +49,20 @@ net export times.json -o times.bif";
 fn main() {
     let fixtures = SIZES.map(|_| Fixture::bench_programs());
     for (fixture, (_, runs)) in fixtures.iter().zip(SIZES) {
-        fixture.write("traces.txt", &paper::traces(runs, |rng, trace| paper::nested_loop(12, rng, trace)));
-        fs::copy(repository().join("automata/models/job-shop.xml"), fixture.path("job-shop.xml")).unwrap();
+        fixture.write(
+            "traces.txt",
+            &paper::traces(runs, |rng, trace| paper::nested_loop(12, rng, trace)),
+        );
+        fs::copy(repository().join("automata/models/job-shop.xml"), fixture.path("job-shop.xml"))
+            .unwrap();
     }
     fixtures[0].run("list -F realistic").success();
 
     let columns = "Small | Usual | Ten times | Time ratio";
-    table("Commands: CPU on one thread", &format!("Command | {columns} | Its memory | Memory ratio"));
+    table(
+        "Commands: CPU on one thread",
+        &format!("Command | {columns} | Its memory | Memory ratio"),
+    );
     let time = |shown: &str, measure: &dyn Fn(&Fixture, &str) -> Usage| {
         let [small, usual, large] = [0, 1, 2].map(|size| {
             let (name, runs) = SIZES[size];
@@ -69,7 +77,9 @@ fn main() {
         if command.starts_with("net query") {
             fixtures.iter().for_each(write_lines);
         }
-        time(command, &|fixture, words| usage(&mut fixture.p2vlmc(&format!("{words} -j1 -F realistic"))));
+        time(command, &|fixture, words| {
+            usage(&mut fixture.p2vlmc(&format!("{words} -j1 -F realistic")))
+        });
     }
     time("net watch times.json", &|fixture, words| {
         let mut shell = fixture.command("sh", "-c");
@@ -106,8 +116,10 @@ fn write_lines(fixture: &Fixture) {
     let (table, target) = (read(fixture, "times.csv"), last_column(fixture));
     let names = table.lines().next().unwrap().split(',').take(3);
     let line = |row: &str| {
-        let cells = names.clone().zip(row.split(',')).map(|(name, cell)| (name.to_owned(), json!(cell)));
-        json!({ "target": target, "evidence": serde_json::Map::from_iter(cells) }).to_string() + "\n"
+        let cells =
+            names.clone().zip(row.split(',')).map(|(name, cell)| (name.to_owned(), json!(cell)));
+        json!({ "target": target, "evidence": serde_json::Map::from_iter(cells) }).to_string()
+            + "\n"
     };
     fixture.write("lines", &table.lines().skip(1).map(line).collect::<String>());
 }
@@ -117,7 +129,10 @@ fn libraries(fixture: &Fixture, runs: u64) -> Vec<(&'static str, f64)> {
     macro_rules! timed {
         ($name:literal, $work:expr) => {{
             let mut result = None;
-            times.push(($name, seconds(if runs > 100_000 { 1 } else { 3 }, || result = Some($work))));
+            times.push((
+                $name,
+                seconds(if runs > 100_000 { 1 } else { 3 }, || result = Some($work)),
+            ));
             black_box(result.unwrap())
         }};
     }
@@ -125,23 +140,34 @@ fn libraries(fixture: &Fixture, runs: u64) -> Vec<(&'static str, f64)> {
     timed!("traces::import", p2vlmc_traces::import("", &traces).unwrap());
     let folder = fs::read_dir(fixture.path("merged")).unwrap().map(|entry| entry.unwrap().path());
     let bytes = folder.filter_map(|folder| fs::read(folder.join("sample")).ok()).next().unwrap();
-    let Sample { summary, chunks, .. } = timed!("traces::Sample::from_bytes", Sample::from_bytes(&bytes).unwrap());
+    let Sample { summary, chunks, .. } =
+        timed!("traces::Sample::from_bytes", Sample::from_bytes(&bytes).unwrap());
     let stored = Runs::new(&summary.program, &chunks);
-    let models = timed!("learner::fit", p2vlmc_learner::fit(&stored, &[Cost::Steps], &Options::default()).unwrap());
+    let models = timed!(
+        "learner::fit",
+        p2vlmc_learner::fit(&stored, &[Cost::Steps], &Options::default()).unwrap()
+    );
     timed!("learner::Model::chain", models[0].chain().unwrap());
-    timed!("forecast::choose", p2vlmc_forecast::choose(&summary, &chunks, p2vlmc_forecast::Effort::FULL).unwrap());
+    timed!(
+        "forecast::choose",
+        p2vlmc_forecast::choose(&summary, &chunks, p2vlmc_forecast::Effort::FULL).unwrap()
+    );
 
-    let columns = timed!("monitor::csv::read", csv::read(&table, &csv::Format::default()).unwrap().0);
-    let network = timed!("monitor::learn", p2vlmc_monitor::learn(&columns, &Default::default()).unwrap().network);
+    let columns =
+        timed!("monitor::csv::read", csv::read(&table, &csv::Format::default()).unwrap().0);
+    let network = timed!(
+        "monitor::learn",
+        p2vlmc_monitor::learn(&columns, &Default::default()).unwrap().network
+    );
     let text = network.to_json();
-    let network = Arc::new(timed!("monitor::Network::from_json", Network::from_json(&text).unwrap()));
+    let network =
+        Arc::new(timed!("monitor::Network::from_json", Network::from_json(&text).unwrap()));
     let ids: Vec<_> = network.ids().collect();
     let mut watcher = Watcher::new(network, ids[ids.len() - 1]).unwrap();
-    let update = |run: u64| {
+    let mut update = |run: u64| {
         watcher.observe(ids[run as usize % 3], (run * 7 % 40) as f64).unwrap();
         watcher.forecast().unwrap().mean().unwrap_or(0.0)
     };
-    let mut update = update;
     timed!("monitor::Watcher::forecast", (0..runs).map(&mut update).sum::<f64>());
 
     let xml = read(fixture, "job-shop.xml");

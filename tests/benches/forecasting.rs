@@ -8,7 +8,7 @@ use p2vlmc_monitor::Network;
 use p2vlmc_tests::{Fixture, Output, repository};
 use serde_json::Value;
 use std::process::Command;
-use support::pyagrum::{Query, pyagrum};
+use support::peers::{Query, pyagrum};
 use support::{table, usage};
 
 const PROGRAMS: [&str; 6] =

@@ -9,13 +9,14 @@ mod support;
 
 use p2vlmc::prelude::*;
 use p2vlmc_monitor::{Evidence, Network, Range, VariableId, Watcher};
-use p2vlmc_tests::{Fixture, Output, python, repository};
+use p2vlmc_tests::{Fixture, Output};
 use sampling::{arcs, arcs_in, draw, fixing, public_network, random_network};
 use serde_json::{Map, Value, json};
 use std::hint::black_box;
 use std::process::Command;
 use std::sync::Arc;
-use support::{Usage, table, usage};
+use support::peers::{Query, peer, pyagrum};
+use support::{Usage, seconds, table, usage};
 
 fn main() {
     support::run_parts(&[
@@ -36,15 +37,6 @@ fn network(name: &str) -> Network {
 
 fn least_cpu(tries: usize, mut command: impl FnMut() -> Command) -> Usage {
     (0..tries).map(|_| usage(&mut command())).min_by(|a, b| a.cpu.total_cmp(&b.cpu)).unwrap()
-}
-
-fn peer(fixture: &Fixture, script: &str, words: &str) -> Command {
-    let rscript = || std::env::var_os("P2VLMC_RSCRIPT").unwrap_or("Rscript".into());
-    let mut command =
-        fixture.command(if script.ends_with(".R") { rscript() } else { python() }, "");
-    command.arg(repository().join("tests/peers").join(script)).args(words.split_whitespace());
-    command.env("OPENBLAS_NUM_THREADS", "1").env("OMP_NUM_THREADS", "1");
-    command
 }
 
 fn learning() {
@@ -113,61 +105,13 @@ fn bic<'a>(text: &str, arcs: impl Iterator<Item = [&'a str; 2]>) -> f64 {
     rows[0].iter().map(family).sum()
 }
 
-/// A target, and the states of some other variables in one run, in a random order.
-struct Query {
-    target: VariableId,
-    evidence: Vec<(VariableId, usize)>,
-}
-
-impl Query {
-    fn draw(network: &Network, run: u64, share: f64, target: Option<VariableId>) -> Self {
-        let (rng, states) = (&mut RunRng::new(13, run), draw(network, run));
-        let mut ids: Vec<VariableId> = network.ids().collect();
-        ids.sort_by_cached_key(|_| rng.random::<u32>());
-        let (target, count) = (target.unwrap_or(ids[0]), (share * ids.len() as f64) as usize);
-        let others = ids.into_iter().filter(|&id| id != target).take(count);
-        Self { target, evidence: others.map(|id| (id, states[id.index()])).collect() }
-    }
-
-    /// With this network's names, which need not be those of the one that it was drawn from.
-    fn line(&self, network: &Network) -> String {
-        // A map would sort them.
-        let pair = |&(id, state): &(VariableId, usize)| {
-            format!("{}: {}", json!(network[id].name()), json!(network[id].states()[state]))
-        };
-        let pairs = self.evidence.iter().map(pair).collect::<Vec<_>>().join(", ");
-        format!(
-            "{{\"target\": {}, \"evidence\": {{{pairs}}}}}\n",
-            json!(network[self.target].name())
-        )
-    }
-}
-
-/// Writes the network as pyAgrum can read it, and returns its seconds for all the queries.
-fn pyagrum(fixture: &Fixture, task: &str, network: &Network, queries: &[Query]) -> f64 {
-    let bif: String =
-        network.to_bif().lines().filter(|l| !l.starts_with("//")).flat_map(|l| [l, "\n"]).collect();
-    let respelt = Network::from_bif(&bif).unwrap().0;
-    fixture.write("net.bif", &bif);
-    fixture.write("queries", &queries.iter().map(|query| query.line(&respelt)).collect::<String>());
-    let mut command = peer(fixture, "network_pyagrum.py", &format!("{task} net.bif queries"));
-    Output::of(&mut command).success().json()["seconds"].as_f64().unwrap()
-}
-
-/// The least CPU time of some tries.
-fn seconds(mut work: impl FnMut()) -> f64 {
-    let now = || {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the call only fills in `time`.
-        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
-    };
-    let timed = |_| {
-        let start = now();
-        work();
-        now() - start
-    };
-    (0..5).map(timed).fold(f64::INFINITY, f64::min)
+fn draw_query(network: &Network, run: u64, share: f64, target: Option<VariableId>) -> Query {
+    let (rng, states) = (&mut RunRng::new(13, run), draw(network, run));
+    let mut ids: Vec<VariableId> = network.ids().collect();
+    ids.sort_by_cached_key(|_| rng.random::<u32>());
+    let (target, count) = (target.unwrap_or(ids[0]), (share * ids.len() as f64) as usize);
+    let others = ids.into_iter().filter(|&id| id != target).take(count);
+    Query { target, evidence: others.map(|id| (id, states[id.index()])).collect() }
 }
 
 fn compared(ours: f64, theirs: f64, count: usize) -> String {
@@ -196,7 +140,7 @@ fn queries() {
         let shares = [0.0, 0.1, 0.3, 0.6].into_iter().cycle();
         let queries: Vec<_> = (0..200)
             .zip(shares)
-            .map(|(run, share)| Query::draw(&network, run, share, None))
+            .map(|(run, share)| draw_query(&network, run, share, None))
             .collect();
         let theirs = pyagrum(&fixture, "ask", &network, &queries);
         // Our whole process is timed, so the file is long enough for starting to count little.
@@ -209,11 +153,11 @@ fn queries() {
         let batch = compared(ours.cpu / repeats as f64, theirs, queries.len());
 
         let runs: Vec<_> = (0..(2000 / size as u64).max(6))
-            .map(|run| Query::draw(&network, run, 0.6, None))
+            .map(|run| draw_query(&network, run, 0.6, None))
             .collect();
         let mut watchers: Vec<_> =
             runs.iter().map(|run| Watcher::new(network.clone(), run.target).unwrap()).collect();
-        let ours = seconds(|| {
+        let ours = seconds(5, || {
             for (watcher, run) in watchers.iter_mut().zip(&runs) {
                 watcher.reset();
                 for &(id, state) in &run.evidence {
@@ -280,7 +224,7 @@ fn numbers() {
             .iter()
             .enumerate()
     {
-        let ours = seconds(|| {
+        let ours = seconds(5, || {
             for run in &runs {
                 watcher.reset();
                 for (&id, &time) in ids.iter().zip(run) {

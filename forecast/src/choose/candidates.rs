@@ -46,7 +46,13 @@ impl Named<Span> {
 
 impl Candidates {
     pub fn of(Summary { program, tally, .. }: &Summary) -> Self {
-        let (events, names) = (program.alphabet().events, program.step_names());
+        let (events, mut names) = (program.alphabet().events, program.step_names());
+ for (event, name) in events.iter().zip(&mut names) {
+   // A loop's body starts where its head does.
+   if let (&Event::Block { function, block }, Some((position, _))) = (event, name.rsplit_once('#'))
+     && program.functions[function as usize].blocks[block as usize].kind == BlockKind::Body
+   { *name = format!("body of {position}"); }
+ }
         let positions: HashMap<Event, &str> =
             (events.iter().copied()).zip(names.iter().map(String::as_str)).collect();
         let reached = || tally.reached.iter().filter_map(|&symbol| events.get(symbol as usize));

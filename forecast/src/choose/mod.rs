@@ -9,6 +9,7 @@ mod candidates;
 mod pilot;
 mod trial;
 
+use crate::meter::as_cell;
 use crate::{Code, Definitions, Error, Measure, Property};
 use candidates::Candidates;
 use foldhash::{HashSet, HashSetExt};
@@ -145,7 +146,12 @@ impl Search {
             pool.extend(steps[1..].iter().map(|&step| count.by_step(step)));
             pool.extend(moments.iter().take(breadth / 2).map(|moment| count.until(moment)));
         }
-        pool.retain(|new| self.kept.iter().all(|old| old.property.name != new.name));
+        // Macros can put several loops at one position, and users can choose any name.
+ let mut names: HashSet<String> = self.kept.iter().map(|old| old.property.name.clone()).collect();
+ for Property { name, .. } in &mut pool {
+   *name = as_cell(name);
+   while !names.insert(name.clone()) { *name += "'"; }
+ }
         let pool = self.best_of(pilot, &pool, 8 * breadth, Property::clone)?;
         pilot.measure(pool.into_iter().cloned().collect(), true)
     }

@@ -55,10 +55,10 @@ impl Cases {
     }
 
     pub fn try_out(&self, columns: &[&Column]) -> Result<Trial, Error> {
-        let training = columns.iter().map(|own| (own.property.name.as_str(), &own.training[..]));
-        let network = Arc::new(network_of(training)?);
         let properties = columns.iter().map(|column| column.property.clone()).collect();
         let definitions = Definitions::new("", Vec::new(), properties);
+        let network =
+            Arc::new(network_of(&definitions, columns.iter().map(|own| &own.training[..]))?);
         let mut steps = Follower::new(&network, &definitions, STEPS)?;
         let mut outcome = Follower::new(&network, &definitions, OUTCOME)?;
         let can_fail = network.variables()[OUTCOME].states().len() > 1;

@@ -34,6 +34,9 @@ pub struct Options {
     pub required: Vec<(String, String)>,
     /// Arcs that it must not have.
     pub forbidden: Vec<(String, String)>,
+    /// Columns that are not known until it is too late to forecast. Nothing is made to depend on them,
+    /// but for the required arcs, so evidence reaches a target without being blurred by their bins.
+    pub late: Vec<String>,
     /// Whether to look for more arcs than the required ones. By default it does.
     pub search: bool,
     /// How long to look for a way out of local optima. By default 1; zero is plain hill climbing.
@@ -51,6 +54,7 @@ impl Default for Options {
             prior: 1.0,
             required: Vec::new(),
             forbidden: Vec::new(),
+            late: Vec::new(),
             search: true,
             effort: 1.0,
             seed: 1,
@@ -98,7 +102,7 @@ pub fn learn(table: &Table, options: &Options) -> Result<Learnt> {
     let limit = options.memory_limit.min(MEMORY_LIMIT);
     let arcs_given_up = thin::thin(&mut graph, &rules, &places, limit)?;
 
-    let fit = |child| (places[child], fit(child, &graph, &columns, &coded, options.prior));
+    let fit = |child| (places[child], fit(child, &graph, &columns, &coded, options));
     let mut fitted: Vec<_> = (0..columns.len()).into_par_iter().map(fit).collect();
     let bic = fitted.iter().map(|(_, (_, bic))| bic).sum();
     fitted.sort_by_key(|&(place, _)| place);
@@ -133,6 +137,11 @@ fn apply_rules(graph: &mut Graph, columns: &[&Column], options: &Options) -> Res
         );
         graph.toggle(parent, child);
     }
+    for name in &options.late {
+        let parent = find(name)?;
+        let arcs = (0..columns.len()).map(|child| (parent, child));
+        rules.forbidden.extend(arcs.filter(|arc| !rules.required.contains(arc)));
+    }
     Ok(rules)
 }
 
@@ -142,7 +151,7 @@ fn fit(
     graph: &Graph,
     columns: &[&Column],
     coded: &[Coded],
-    prior: f64,
+    Options { prior, late, .. }: &Options,
 ) -> (Definition, f64) {
     let (parents, Coded { states, bins, .. }) = (graph.parents(child), &coded[child]);
     let counts = graph.data.counts(child, parents);
@@ -161,7 +170,8 @@ fn fit(
 
     let mut numbers = bins.clone();
     if let (Some(bins), Entries::Numbers(entries)) = (&mut numbers, &columns[child].entries) {
-        let neighbours: Vec<usize> = graph.neighbours(child).collect();
+        let is_early = |&other: &usize| !late.contains(&columns[other].name);
+        let neighbours: Vec<usize> = graph.neighbours(child).filter(is_early).collect();
         let rows = columns[child].rows.iter().map(|&entry| entries[entry as usize]);
         let others: Vec<&Coded> = neighbours.iter().map(|&other| &coded[other]).collect();
         if let Some((best, split)) = guide::choose(rows, &coded[child], &others) {

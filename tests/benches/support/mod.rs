@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
+pub mod peers;
+
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -28,6 +30,22 @@ impl Usage {
 /// The fastest of some tries, since noise only ever adds.
 pub fn best_of(tries: usize, mut measure: impl FnMut() -> Usage) -> Usage {
     (0..tries).map(|_| measure()).min_by(|a, b| a.wall.total_cmp(&b.wall)).unwrap()
+}
+
+/// This thread's least CPU time of some tries.
+pub fn seconds(tries: usize, mut work: impl FnMut()) -> f64 {
+    let now = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call only fills in `time`.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+    };
+    let timed = |_| {
+        let start = now();
+        work();
+        now() - start
+    };
+    (0..tries).map(timed).fold(f64::INFINITY, f64::min)
 }
 
 /// Runs a command, which must not end in an error.

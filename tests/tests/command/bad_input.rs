@@ -38,11 +38,16 @@ fn damaged_files_are_refused_by_name() {
         };
         // A list of runs that is cut short is a shorter list.
         let is_list = name.ends_with(".txt") || name.ends_with(".csv");
-        for cut in [0, 9, whole.len() / 2, whole.len() - 9].into_iter().take(if is_list { 1 } else { 4 }) {
+        for cut in
+            [0, 9, whole.len() / 2, whole.len() - 9].into_iter().take(if is_list { 1 } else { 4 })
+        {
             refuses(&whole[..cut]);
         }
         let mut corrupted = whole.clone();
-        corrupted[whole.len() / 2..][..64].iter_mut().zip(0u8..).for_each(|(byte, at)| *byte = at.wrapping_mul(149));
+        corrupted[whole.len() / 2..][..64]
+            .iter_mut()
+            .zip(0u8..)
+            .for_each(|(byte, at)| *byte = at.wrapping_mul(149));
         refuses(&corrupted);
         if !nest.is_empty() {
             refuses(nest.repeat(500_000).as_bytes());

@@ -19,7 +19,10 @@ fn version_1_still_opens() {
     let mean = f64::from(STEPS) / 200.0;
     assert!((fixture.json("dist")["mean"].as_f64().unwrap() - mean).abs() < 1e-9);
     assert!(fixture.json("hotspots")["time"]["nanoseconds_per_run"].as_f64().unwrap() > 0.0);
-    assert!((fixture.json("net query net.json --target steps")["mean"].as_f64().unwrap() - mean).abs() < 0.1);
+    assert!(
+        (fixture.json("net query net.json --target steps")["mean"].as_f64().unwrap() - mean).abs()
+            < 0.1
+    );
 
     fixture.json("net learn runs.csv -o again.json");
     for network in ["net.json", "again.json"] {

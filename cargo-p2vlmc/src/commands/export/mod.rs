@@ -4,6 +4,8 @@ mod checkers;
 mod dot;
 mod json;
 
+pub use dot::dot_string;
+
 use super::stored::each_with_cost;
 use crate::Status;
 use crate::arguments::{self, Format};

@@ -1,9 +1,10 @@
 //! `net learn`: from a table to a network.
 
-use super::files::{self, Output};
+use super::files::{self, MAX_BYTES, Output};
 use super::number_in;
 use crate::arguments::DEFAULT_SEED;
 use crate::console::{self, counted};
+use crate::input;
 use crate::{Status, session::Session};
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -38,6 +39,9 @@ pub struct Learn {
     /// An arc that it must not have
     #[arg(long, value_name = "ARC", allow_hyphen_values = true)]
     forbid: Vec<String>,
+    /// A column that is known too late to be evidence, so that nothing is made to depend on it
+    #[arg(long, value_name = "COLUMN")]
+    late: Vec<String>,
     /// Take the required arcs as the whole structure
     #[arg(long)]
     no_search: bool,
@@ -92,11 +96,15 @@ pub fn learn(session: &Session, arguments: &Learn) -> Result<Status> {
     let path = &arguments.table;
     let table = arguments.reading.read(path)?;
     let annotations = annotations(path)?;
+    let defined_late = table.names().filter(|&name| {
+        annotations["late"].as_array().is_some_and(|late| late.iter().any(|other| other == name))
+    });
     let options = Options {
         bins: arguments.bins.map(usize::from),
         prior: arguments.prior,
         required: arcs(&arguments.require, &table)?,
         forbidden: arcs(&arguments.forbid, &table)?,
+        late: defined_late.map(str::to_owned).chain(arguments.late.clone()).collect(),
         search: !arguments.no_search,
         effort: arguments.effort,
         seed: arguments.seed,
@@ -131,7 +139,7 @@ impl Reading {
             ignored: self.ignore.clone(),
             labels: self.labels.clone(),
         };
-        let (table, notes) = files::parse(path, |text| csv::read(text, &format))?;
+        let (table, notes) = input::parse(path, MAX_BYTES, |text| csv::read(text, &format))?;
         files::show_notes(path, &notes);
         Ok(table)
     }
@@ -141,7 +149,7 @@ impl Reading {
 fn annotations(table: &Path) -> Result<Value> {
     let path = table.with_extension("properties.json");
     match path.exists() {
-        true => files::parse(&path, |text| serde_json::from_str(text)),
+        true => input::parse(&path, MAX_BYTES, |text| serde_json::from_str(text)),
         false => Ok(Value::Null),
     }
 }

@@ -1,6 +1,7 @@
 //! A picture of a network, as SVG or for Graphviz.
 
 use super::layers::{Layout, Place};
+use crate::commands::export::dot_string;
 use crate::console::counted;
 use maud::{Markup, html};
 use p2vlmc_monitor::{Network, Variable};
@@ -79,17 +80,22 @@ fn printable(name: &str) -> String {
     name.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
+/// A long name loses its paths' folders first, and then its end.
 fn label(variable: &Variable) -> String {
-    let name = printable(variable.name());
+    let mut name = printable(variable.name());
+    if name.chars().count() > MAX_LABEL {
+        let without_folders = |word: &str| word.rsplit('/').next().unwrap_or(word).to_owned();
+        name = name.split_inclusive([' ', '(']).map(without_folders).collect();
+    }
     name.char_indices().nth(MAX_LABEL).map_or(name.clone(), |(end, _)| format!("{}…", &name[..end]))
 }
 
 /// For Graphviz.
 pub fn dot(network: &Network) -> String {
-    let nodes = network.variables().iter().enumerate().map(|(index, variable)| {
-        let name = printable(variable.name()).replace('\\', "\\\\").replace('"', "\\\"");
-        format!("  v{index} [label=\"{}\"];\n", name.replace('&', "&amp;"))
-    });
+    let nodes =
+        network.variables().iter().enumerate().map(|(index, variable)| {
+            format!("  v{index} [label={}];\n", dot_string(variable.name()))
+        });
     let arcs = network
         .arcs()
         .map(|(parent, child)| format!("  v{} -> v{};\n", parent.index(), child.index()));

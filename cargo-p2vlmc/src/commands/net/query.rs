@@ -1,11 +1,13 @@
 //! `net query` and `net watch`: posteriors, for one query or for a line at a time.
 
 use super::answer::{Answer, Figures};
-use super::files::{cannot_read, read_network};
+use super::files::read_network;
 use super::lines::{Line, Lines};
+use crate::input::cannot_read;
 use crate::{Status, console, session::Session};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use p2vlmc_forecast::Definitions;
 use p2vlmc_monitor::{Evidence, NEVER, Network, Variable, VariableId, Watcher};
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
@@ -97,6 +99,10 @@ impl<'a> Monitor<'a> {
         let target = target.map(|name| network.id(name)).transpose()?;
         let mut watcher =
             Watcher::new(network.clone(), target.unwrap_or(network.parents_first()[0]))?;
+        // In a table of `properties`, time is counted in steps, and the run ends at its last.
+        if let (Ok(_), Some(steps)) = (Definitions::of(&network), network.find("steps")) {
+            watcher.take_as_time(steps);
+        }
         for name in &asking.hidden {
             watcher.hide(network.id(name)?);
         }
