@@ -1,11 +1,90 @@
 //! The `automata` commands.
 
+mod check;
+mod sample;
+mod trajectories;
+
 use crate::Status;
+use crate::arguments::DEFAULT_SEED;
 use crate::session::Session;
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand, value_parser};
+use p2vlmc_automata::{Model, Settings, limits};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+#[derive(Subcommand)]
+pub enum Command {
+    /// Answer statistical queries about a model
+    Check(check::Arguments),
+    /// Write a table of properties, with a row for each run
+    Sample(sample::Arguments),
+}
 
-pub fn run(_session: &Session, command: &Command) -> anyhow::Result<Status> {
-    match *command {}
+pub fn run(session: &Session, command: &Command) -> Result<Status> {
+    match command {
+        Command::Check(arguments) => check::run(session, arguments),
+        Command::Sample(arguments) => sample::run(session, arguments),
+    }
+}
+
+/// A model, and how to run it.
+#[derive(Args)]
+struct Subject {
+    /// An UPPAAL file
+    #[arg(value_name = "MODEL.xml")]
+    model: PathBuf,
+    /// Give a global constant another value
+    #[arg(long = "const", value_name = "NAME=VALUE", value_parser = constant)]
+    constants: Vec<(String, String)>,
+    /// With a run's number, it fixes that run
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    seed: u64,
+    /// A run with more steps than this is an error
+    #[arg(long, value_name = "N", default_value_t = limits::STEPS_PER_RUN)]
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    max_steps: u64,
+}
+
+fn constant(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+impl Subject {
+    fn load(&self) -> Result<Model> {
+        let constants: Vec<_> =
+            self.constants.iter().map(|(name, value)| (&**name, &**value)).collect();
+        Model::with_constants(&read(&self.model)?, &constants)
+            .with_context(|| format!("cannot use {}", self.model.display()))
+    }
+
+    fn settings(&self) -> Settings {
+        Settings { seed: self.seed, max_steps: self.max_steps, ..Settings::default() }
+    }
+}
+
+/// A byte that is no UTF-8 is harmless in a comment, and an error with its place anywhere else.
+fn read(path: &Path) -> Result<String> {
+    let (mut bytes, limit) = (Vec::new(), limits::FILE_BYTES);
+    File::open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB", path.display(), limit >> 20);
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Adds a number to a line of CSV, in the shortest form that reads back as it is.
+fn push_number(line: &mut Vec<u8>, number: f64) {
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format(number);
+    line.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
+}
+
+/// The first line of a CSV file. Only names need quoting, since cells are numbers and locations.
+fn header(names: impl IntoIterator<Item = String>) -> Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(names)?;
+    Ok(writer.into_inner()?)
 }

@@ -1,0 +1,347 @@
+//! Statistical model checking: from a query to its answer.
+
+mod answer;
+mod observers;
+mod statistics;
+
+pub use answer::{Answer, Trajectory};
+pub use statistics::{Estimate, Tally};
+
+use crate::code::{Expr, Operator};
+use crate::compile::Compiler;
+use crate::error::{Error, Fallible, Result, Text, fail};
+use crate::network::Network;
+use crate::runs::Runs;
+use crate::simulator::{Bound, Experiment, Simulator, Watch};
+use crate::syntax::Node;
+use crate::syntax::query::{self, Chance, Filter, Measure, Path, Question, Scope};
+use crate::{Settings, limits};
+use observers::{Conditional, Formula, Greatest, Recorder, Temporal};
+use statistics::{Moments, Precision, Wald};
+use std::ops::ControlFlow;
+
+/// The runs of an `E` query that names no number.
+const EXPECTATION_RUNS: u64 = 1000;
+/// A comparison may err when the odds of its sides are within this ratio.
+const ODDS_RATIO: f64 = 1.1;
+
+pub fn check(
+    network: &Network,
+    compiler: Compiler,
+    text: &Text,
+    settings: &Settings,
+) -> Result<Answer> {
+    let mut checker = Checker { network, compiler, settings };
+    match checker.explaining(|_| query::question(text))? {
+        Question::Probability(chance, condition) => {
+            checker.probability(&chance, condition.as_ref())
+        }
+        Question::Hypothesis { chance, at_least, threshold } => {
+            checker.hypothesis(&chance, at_least, &threshold)
+        }
+        Question::Comparison(chances) => checker.comparison(&chances),
+        Question::Expectation { scope, is_max, value } => {
+            checker.expectation(&scope, is_max, &value)
+        }
+        Question::Simulation { scope, values, filter } => {
+            checker.simulation(&scope, &values, filter.as_ref())
+        }
+        Question::Skipped(reason) => Ok(Answer::Skipped(reason)),
+    }
+}
+
+struct Checker<'a> {
+    network: &'a Network,
+    compiler: Compiler,
+    settings: &'a Settings,
+}
+
+/// A compiled scope, and what is watched within it.
+struct Plan {
+    bound: Bound,
+    runs: Option<u64>,
+    watches: Vec<Watch>,
+}
+
+impl Plan {
+    fn new(compiler: &mut Compiler, Scope { measure, limit, runs }: &Scope) -> Fallible<Self> {
+        let value = compiler.constant(limit)?;
+        if !value.is_finite() || (value < 0.0 && !matches!(measure, Measure::Cost(_))) {
+            fail!(limit.site, "the bound cannot be {value}");
+        }
+        let bound = match measure {
+            Measure::Time => Bound::Time(value),
+            Measure::Steps => Bound::Steps(value as u64),
+            Measure::Cost(cost) => Bound::Cost(Watch::number(compiler, cost, false)?, value),
+        };
+        let runs = runs.as_ref().map(|runs| count(compiler, runs)).transpose()?;
+        Ok(Self { bound, runs, watches: Vec::new() })
+    }
+
+    fn of_chance(
+        compiler: &mut Compiler,
+        Chance { scope, path }: &Chance,
+    ) -> Fallible<(Self, Formula)> {
+        let mut plan = Self::new(compiler, scope)?;
+        plan.formula(compiler, path).map(|formula| (plan, formula))
+    }
+
+    fn formula(&mut self, compiler: &mut Compiler, path: &Path) -> Fallible<Formula> {
+        let (temporal, states) = match path {
+            Path::Eventually(state) => (Temporal::Eventually, vec![state]),
+            Path::Always(state) => (Temporal::Always, vec![state]),
+            Path::Until(before, goal) => (Temporal::Until, vec![before, goal]),
+        };
+        let formula = Formula::new(temporal, self.watches.len());
+        for state in states {
+            self.watches.push(Watch::truth(compiler, state)?);
+        }
+        Ok(formula)
+    }
+}
+
+impl Watch {
+    pub fn truth(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
+        Ok(Self { expr: compiler.integer(node)?, site: node.site, may_curve: false })
+    }
+
+    fn number(compiler: &mut Compiler, node: &Node, may_curve: bool) -> Fallible<Self> {
+        Ok(Self { expr: compiler.number(node)?, site: node.site, may_curve })
+    }
+}
+
+fn count(compiler: &mut Compiler, node: &Node) -> Fallible<u64> {
+    match compiler.constant(node)? {
+        count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
+        count => fail!(node.site, "the number of runs cannot be {count}"),
+    }
+}
+
+fn judge(simulator: &mut Simulator, run: u64, mut formula: Formula) -> Result<Formula> {
+    simulator.run(run, &mut formula).map(|()| formula)
+}
+
+impl Checker<'_> {
+    fn explaining<T>(&mut self, compile: impl FnOnce(&mut Compiler) -> Fallible<T>) -> Result<T> {
+        compile(&mut self.compiler).map_err(|fault| self.compiler.sources.explain(fault))
+    }
+
+    fn experiment<'a>(&'a self, plan: &'a Plan) -> Experiment<'a> {
+        Experiment::new(self.network, &self.compiler, &plan.watches, &plan.bound, self.settings)
+    }
+
+    fn probability(&mut self, chance: &Chance, condition: Option<&Path>) -> Result<Answer> {
+        let (mut plan, formula) = self.explaining(|compiler| Plan::of_chance(compiler, chance))?;
+        let condition = self.explaining(|compiler| {
+            condition.map(|path| plan.formula(compiler, path)).transpose()
+        })?;
+        let (experiment, Settings { alpha, epsilon, .. }) =
+            (self.experiment(&plan), *self.settings);
+        let fixed = self.settings.runs.or(plan.runs);
+
+        let (mut runs, mut tally, mut times) = (0, Tally::default(), Moments::default());
+        let (mut precision, mut missed) = (Precision::new(epsilon, alpha), 0);
+        let run = |simulator: &mut Simulator, run| {
+            let formula = match condition {
+                None => Some(judge(simulator, run, formula)?),
+                Some(condition) => {
+                    let mut both = Conditional { formula, condition };
+                    simulator.run(run, &mut both)?;
+                    both.condition.holds().then_some(both.formula)
+                }
+            };
+            Ok(formula.map(|formula| (formula.holds(), formula.time())))
+        };
+        Runs::up_to(fixed.unwrap_or(u64::MAX)).until(
+            || Simulator::new(experiment),
+            run,
+            |outcome| {
+                runs += 1;
+                missed = if outcome.is_some() { 0 } else { missed + 1 };
+                if let Some((holds, time)) = outcome {
+                    tally.add(holds);
+                    time.into_iter().for_each(|time| times.add(time));
+                }
+                fixed.is_none()
+                    && (precision.is_reached(tally) || missed == limits::RUNS_WITHOUT_CONDITION)
+            },
+        )?;
+        if tally.trials == 0 {
+            return Err(Error::new(format!(
+                "the condition held in none of {runs} runs: it is impossible, or needs more"
+            )));
+        }
+        let mean_time = (times.count > 1).then(|| times.estimate(alpha));
+        Ok(Answer::Probability { runs, tally, estimate: tally.estimate(alpha), mean_time })
+    }
+
+    fn hypothesis(&mut self, chance: &Chance, at_least: bool, threshold: &Node) -> Result<Answer> {
+        let (plan, formula) = self.explaining(|compiler| Plan::of_chance(compiler, chance))?;
+        let threshold = self.explaining(|compiler| match compiler.constant(threshold)? {
+            value @ 0.0..=1.0 => Ok(value),
+            value => fail!(threshold.site, "a probability is between 0 and 1, and this is {value}"),
+        })?;
+        let (experiment, Settings { alpha, delta, .. }) = (self.experiment(&plan), *self.settings);
+        let fixed = self.settings.runs.or(plan.runs);
+
+        // The zone in which the test may err shrinks with a threshold near 0 or 1.
+        let edge = threshold.min(1.0 - threshold);
+        let zone = if edge > 0.0 { delta.min(edge / 4.0) } else { delta };
+        let mut wald = Wald::new((threshold - zone).max(0.0), (threshold + zone).min(1.0), alpha);
+        let (mut tally, mut is_high) = (Tally::default(), None);
+        let run = |simulator: &mut Simulator, run| Ok(judge(simulator, run, formula)?.holds());
+        Runs::up_to(fixed.unwrap_or(u64::MAX)).until(
+            || Simulator::new(experiment),
+            run,
+            |holds| {
+                tally.add(holds);
+                is_high = fixed.is_none().then(|| wald.add(holds)).flatten();
+                is_high.is_some()
+            },
+        )?;
+        let estimate = tally.estimate(alpha);
+        let is_trivial = threshold == f64::from(!at_least);
+        let holds = is_high
+            .or(is_above(estimate.interval, [threshold; 2]))
+            .map(|is_high| is_high == at_least);
+        Ok(Answer::Test {
+            runs: tally.trials,
+            holds: is_trivial.then_some(true).or(holds),
+            estimate,
+            against: None,
+        })
+    }
+
+    /// Wald's test on the pairs of independent runs in which the two sides differ.
+    fn comparison(&mut self, [first, second]: &[Chance; 2]) -> Result<Answer> {
+        let sides = self.explaining(|compiler| {
+            Ok([Plan::of_chance(compiler, first)?, Plan::of_chance(compiler, second)?])
+        })?;
+        let experiments = sides.each_ref().map(|(plan, _)| self.experiment(plan));
+        let Settings { alpha, delta, runs, .. } = *self.settings;
+        let fixed = runs.or(sides[0].0.runs.max(sides[1].0.runs));
+
+        let mut which = Wald::new(1.0 / (1.0 + ODDS_RATIO), ODDS_RATIO / (1.0 + ODDS_RATIO), alpha);
+        // Two sides that never differ would keep that test waiting.
+        let patience = (-libm::log(alpha) / (delta * delta)).min(1e12) as u64;
+        let (mut tallies, mut holds, mut agreed) = ([Tally::default(); 2], None, 0);
+        let run = |[a, b]: &mut [Simulator; 2], run: u64| {
+            Ok([judge(a, 2 * run, sides[0].1)?.holds(), judge(b, 2 * run + 1, sides[1].1)?.holds()])
+        };
+        let start = || experiments.map(Simulator::new);
+        Runs::up_to(fixed.unwrap_or(u64::MAX)).until(start, run, |[a, b]| {
+            tallies[0].add(a);
+            tallies[1].add(b);
+            agreed = if a == b { agreed + 1 } else { 0 };
+            holds = (fixed.is_none() && a != b).then(|| which.add(a)).flatten();
+            holds.is_some() || (fixed.is_none() && agreed > patience)
+        })?;
+        let [estimate, against] = tallies.map(|tally| tally.estimate(alpha));
+        let holds = holds.or(is_above(estimate.interval, against.interval));
+        Ok(Answer::Test { runs: tallies[0].trials, holds, estimate, against: Some(against) })
+    }
+
+    fn expectation(&mut self, scope: &Scope, is_max: bool, value: &Node) -> Result<Answer> {
+        let mut plan = self.explaining(|compiler| Plan::new(compiler, scope))?;
+        let mut watch = self.explaining(|compiler| Watch::number(compiler, value, true))?;
+        if !is_max {
+            watch.expr = Expr::Arithmetic(
+                Operator::Subtract,
+                value.site,
+                Box::new([Expr::Const(0.0), watch.expr]),
+            );
+        }
+        plan.watches.push(watch);
+        let (experiment, mut moments) = (self.experiment(&plan), Moments::default());
+        let runs = self.settings.runs.or(plan.runs).unwrap_or(EXPECTATION_RUNS);
+        let run = |simulator: &mut Simulator, run| {
+            let mut greatest = Greatest::NONE;
+            simulator.run(run, &mut greatest)?;
+            let greatest = greatest.until(simulator.machine.now);
+            let extreme = if is_max { greatest } else { 0.0 - greatest };
+            match extreme.is_finite() {
+                true => Ok(extreme),
+                false => Err(simulator
+                    .explain(value.site.fault(format_args!("the value is {extreme}")), run)),
+            }
+        };
+        Runs::up_to(runs).until(
+            || Simulator::new(experiment),
+            run,
+            |extreme| {
+                moments.add(extreme);
+                false
+            },
+        )?;
+        Ok(Answer::Expectation {
+            runs,
+            estimate: moments.estimate(self.settings.alpha),
+            sd: moments.sd(),
+        })
+    }
+
+    fn simulation(
+        &mut self,
+        scope: &Scope,
+        values: &[(String, Node)],
+        filter: Option<&Filter>,
+    ) -> Result<Answer> {
+        let (plan, most) = self.explaining(|compiler| {
+            let mut plan = Plan::new(compiler, scope)?;
+            for (_, value) in values {
+                plan.watches.push(Watch::number(compiler, value, true)?);
+            }
+            plan.watches
+                .extend(filter.map(|filter| Watch::truth(compiler, &filter.goal)).transpose()?);
+            let most =
+                filter.and_then(|filter| filter.most.as_ref()).map(|most| count(compiler, most));
+            Ok((plan, most.transpose()?))
+        })?;
+        let (experiment, limit) = (self.experiment(&plan), limits::TRAJECTORY_NUMBERS);
+        let too_many = || {
+            Error::new(format!(
+                "the trajectories pass the limit of {limit} numbers; ask for fewer or shorter runs"
+            ))
+        };
+        let run = |simulator: &mut Simulator, run, kept: &mut Vec<Trajectory>| {
+            let mut recorder = Recorder::new(values.len(), limit);
+            simulator.run(run, &mut recorder)?;
+            if recorder.rows.len() > limit {
+                return Err(too_many());
+            }
+            recorder.add_row(simulator.machine.now);
+            if recorder.rows.len() > 1 && (filter.is_none() || recorder.has_met_goal) {
+                recorder.rows.shrink_to_fit();
+                kept.push(Trajectory { run, width: values.len() + 1, numbers: recorder.rows });
+            }
+            Ok(())
+        };
+        let mut runs = plan.runs.or(self.settings.runs).unwrap_or(1);
+        let (mut trajectories, mut numbers) = (Vec::new(), 0);
+        Runs { count: runs, batch: 256 }.in_batches(
+            || Simulator::new(experiment),
+            run,
+            |batch| {
+                for trajectory in batch.drain(..) {
+                    numbers += trajectory.numbers.len();
+                    let made = trajectory.run + 1;
+                    trajectories.push(trajectory);
+                    if numbers > limit {
+                        return Err(too_many());
+                    } else if Some(trajectories.len() as u64) == most {
+                        runs = made;
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        let expressions = values.iter().map(|(text, _)| text.clone()).collect();
+        Ok(Answer::Simulation { runs, expressions, trajectories })
+    }
+}
+
+/// Whether one interval lies above another, unless they overlap.
+fn is_above([low, high]: [f64; 2], [other_low, other_high]: [f64; 2]) -> Option<bool> {
+    (low > other_high || high < other_low).then_some(low > other_high)
+}

@@ -1,0 +1,267 @@
+//! Clocks, and what expressions over them do while time passes.
+//!
+//! A clock is two cells, `offset` and `rate`, and shows `offset + rate × now`. So a delay writes
+//! nothing, and the time at which `x >= 5` starts to hold is one subtraction.
+//!
+//! Sums of delays round: `(r + 1) + 2` need not be `r + 3`. Times that differ by under 2⁻⁴⁴ of their
+//! size are therefore one instant, and a strict bound lies four times as far from its limit.
+
+use super::Machine;
+use crate::code::{Expr, Operator, Relation};
+use crate::error::Site;
+use crate::network::{Clause, Condition};
+
+#[inline]
+fn tolerance(time: f64) -> f64 {
+    time.abs() / (1u64 << 44) as f64 + 1e-30
+}
+
+/// How far a strict bound is from its limit.
+#[inline]
+fn nudge(time: f64) -> f64 {
+    (4.0 * tolerance(time)).min(f64::MAX)
+}
+
+/// Whether `time` comes no later than the instant of `limit`.
+#[inline]
+pub fn is_by(time: f64, limit: f64) -> bool {
+    time <= limit + tolerance(limit)
+}
+
+/// A closed interval of time.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub from: f64,
+    pub to: f64,
+}
+
+impl Span {
+    #[inline]
+    pub fn contains(self, time: f64) -> bool {
+        is_by(self.from, time) && is_by(time, self.to)
+    }
+}
+
+/// A value as a function of time.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Line {
+    pub offset: f64,
+    pub slope: f64,
+}
+
+impl Line {
+    #[inline]
+    pub fn level(offset: f64) -> Self {
+        Self { offset, slope: 0.0 }
+    }
+
+    /// A clock that should show 5 does, and not 4.999999999999999.
+    #[inline]
+    pub fn at(self, time: f64) -> f64 {
+        if self.slope == 0.0 {
+            return self.offset;
+        }
+        let value = self.offset + self.slope * time;
+        let whole = value as i64 as f64;
+        let mut near = [whole, whole + 1f64.copysign(value)].into_iter();
+        near.find(|near| (value - near).abs() <= tolerance(self.slope * time)).unwrap_or(value)
+    }
+
+    fn plus(self, other: Self, factor: f64) -> Self {
+        Self {
+            offset: self.offset + factor * other.offset,
+            slope: self.slope + factor * other.slope,
+        }
+    }
+
+    fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        let slope = if self.slope == 0.0 { 0.0 } else { change(self.slope) };
+        Self { offset: change(self.offset), slope }
+    }
+}
+
+impl Machine {
+    #[inline]
+    fn clock(&mut self, address: &Expr) -> Line {
+        let address = self.address(address);
+        Line { offset: self.read(address), slope: self.values[address + 1] }
+    }
+
+    pub(super) fn clock_value(&mut self, address: &Expr) -> f64 {
+        let line = self.clock(address);
+        self.is_curved |= line.slope != 0.0;
+        line.at(self.now)
+    }
+
+    #[inline]
+    pub(super) fn set_clock(&mut self, address: usize, value: f64, site: Site) {
+        if !self.may_write {
+            self.forbid(address, site);
+        } else if !value.is_finite() {
+            self.fail(site, format_args!("a clock cannot be set to {value}"));
+        } else {
+            self.set(address, value - self.values[address + 1] * self.now);
+        }
+    }
+
+    pub fn set_rate(&mut self, address: usize, rate: f64) {
+        let line = Line { offset: self.values[address], slope: self.values[address + 1] };
+        if line.slope != rate {
+            self.values[address + 1] = rate;
+            self.set(address, line.at(self.now) - rate * self.now);
+        }
+    }
+
+    /// An expression from now to the horizon, unless it turns out to be curved.
+    #[inline]
+    pub fn line(&mut self, expr: &Expr) -> Line {
+        use Expr::{Arithmetic, Choose, Clock, Sum};
+        match expr {
+            Clock(_) | Sum(_) | Choose(_) | Arithmetic(..) => self.sloping_line(expr),
+            _ => Line::level(self.value(expr)),
+        }
+    }
+
+    fn sloping_line(&mut self, expr: &Expr) -> Line {
+        match expr {
+            Expr::Clock(address) => self.clock(address),
+            Expr::Sum(parts) => {
+                parts.iter().fold(Line::default(), |sum, part| sum.plus(self.line(part), 1.0))
+            }
+            Expr::Choose(parts) => {
+                let chosen = if self.holds(&parts[0]) { &parts[1] } else { &parts[2] };
+                self.line(chosen)
+            }
+            Expr::Arithmetic(operator, site, operands) => {
+                let (a, b) = (self.line(&operands[0]), self.line(&operands[1]));
+                match operator {
+                    Operator::Add => a.plus(b, 1.0),
+                    Operator::Subtract => a.plus(b, -1.0),
+                    Operator::Multiply if b.slope == 0.0 => a.map(|part| part * b.offset),
+                    Operator::Multiply if a.slope == 0.0 => b.map(|part| part * a.offset),
+                    Operator::Divide if b.slope == 0.0 => a.map(|part| part / b.offset),
+                    Operator::Min | Operator::Max if a.slope != 0.0 || b.slope != 0.0 => {
+                        let is_less = self.compare(Relation::LESS, a, b);
+                        if is_less == (*operator == Operator::Min) { a } else { b }
+                    }
+                    _ => {
+                        self.is_curved |= a.slope != 0.0 || b.slope != 0.0;
+                        Line::level(self.apply(*operator, a.at(self.now), b.at(self.now), *site))
+                    }
+                }
+            }
+            _ => Line::level(self.value(expr)),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn race(&mut self, relation: Relation, operands: &[Expr; 2]) -> bool {
+        let (a, b) = (self.line(&operands[0]), self.line(&operands[1]));
+        self.compare(relation, a, b)
+    }
+
+    /// Compares two lines now, and lowers the horizon to where they meet, or to just after.
+    pub fn compare(&mut self, relation: Relation, a: Line, b: Line) -> bool {
+        let gap = a.plus(b, -1.0);
+        let meeting = -gap.offset / gap.slope;
+        if !meeting.is_finite() {
+            let slack = tolerance(self.now + a.offset.abs().min(b.offset.abs()));
+            let is_equal = gap.offset.abs() <= slack;
+            return relation.holds(if is_equal { b.offset } else { a.offset }, b.offset);
+        }
+        if !is_by(meeting, self.now) {
+            self.horizon = self.horizon.min(meeting);
+            relation.holds(0.0, gap.slope)
+        } else if is_by(self.now, meeting) {
+            self.horizon = self.horizon.min(meeting + nudge(meeting));
+            relation.allows(Relation::EQUAL)
+        } else {
+            relation.holds(gap.slope, 0.0)
+        }
+    }
+
+    /// Whether a condition holds now.
+    #[inline]
+    pub fn meets(&mut self, condition: &Condition) -> bool {
+        condition.clauses.iter().all(|clause| match clause {
+            Clause::Holds(expr) => self.holds(expr),
+            Clause::Bound { clock, relation, limit } => {
+                let (clock, limit) = (self.clock(clock), Line::level(self.value(limit)));
+                self.compare(*relation, clock, limit)
+            }
+        })
+    }
+
+    /// Gives the spans in which a condition will hold, in order, if no step comes first.
+    #[inline(always)]
+    pub fn spans(&mut self, condition: &Condition, until: f64, mut found: impl FnMut(Span)) {
+        if condition.is_intricate {
+            self.search(condition, until, &mut found);
+        } else if let Some(span) = self.intersect(&condition.clauses, until) {
+            found(span);
+        }
+    }
+
+    #[inline(always)]
+    fn intersect(&mut self, clauses: &[Clause], until: f64) -> Option<Span> {
+        let mut span = Span { from: self.now, to: until };
+        for clause in clauses {
+            match clause {
+                Clause::Holds(expr) => self.holds(expr).then_some(())?,
+                Clause::Bound { clock, relation, limit } => {
+                    let (clock, limit) = (self.clock(clock), self.value(limit));
+                    let (meeting, relation) = if clock.slope == 1.0 {
+                        (limit - clock.offset, *relation)
+                    } else if clock.slope == 0.0 {
+                        self.compare(*relation, clock, Line::level(limit)).then_some(())?;
+                        continue;
+                    } else {
+                        let relation =
+                            if clock.slope > 0.0 { *relation } else { relation.flipped() };
+                        ((limit - clock.offset) / clock.slope, relation)
+                    };
+                    let gap = if relation.allows(Relation::EQUAL) { 0.0 } else { nudge(meeting) };
+                    if !relation.allows(Relation::LESS) && meeting + gap > span.from {
+                        span.from = meeting + gap;
+                    }
+                    if !relation.allows(Relation::GREATER) && meeting - gap < span.to {
+                        span.to = meeting - gap;
+                    }
+                    // A bound that is not a number is never met.
+                    (is_by(span.from, span.to) && !meeting.is_nan()).then_some(())?;
+                }
+            }
+        }
+        Some(span)
+    }
+
+    /// Walks from horizon to horizon.
+    #[cold]
+    fn search(&mut self, condition: &Condition, until: f64, found: &mut dyn FnMut(Span)) {
+        let (now, mut since) = (self.now, None);
+        while self.now.is_finite() && is_by(self.now, until) && self.spend(100, condition.site) {
+            (self.horizon, self.is_curved) = (f64::INFINITY, false);
+            if self.meets(condition) {
+                since.get_or_insert(self.now);
+            } else if let Some(from) = since.take() {
+                found(Span { from, to: (self.now - nudge(self.now)).max(from) });
+            }
+            if !is_by(until, now) {
+                self.require_linear(condition.site);
+            }
+            self.now = self.horizon;
+        }
+        if let Some(from) = since {
+            found(Span { from, to: until });
+        }
+        self.now = now;
+    }
+
+    #[inline]
+    pub fn require_linear(&mut self, site: Site) {
+        if self.is_curved {
+            let rule = "running clocks may only be added, scaled and compared";
+            self.fail(site, format_args!("this cannot be followed while time passes: {rule}"));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A compiled system: every process with locations and edges of its own.
+
+use crate::code::{Address, Expr, Relation, Statement};
+use crate::error::Site;
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Network {
+    pub processes: Vec<Process>,
+    /// Of all processes, with their branchpoints.
+    pub locations: Vec<Location>,
+    /// By a channel's address, the processes that may ever receive on it, in the system's order.
+    pub listeners: Vec<Vec<u32>>,
+    /// The initialisers that draw random numbers, and so belong to each run.
+    pub setup: Vec<Statement>,
+}
+
+pub struct Process {
+    pub name: String,
+    pub initial: usize,
+    pub locations: Range<usize>,
+    /// Whether it only ever receives.
+    pub is_monitor: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Haste {
+    None,
+    Urgent,
+    Committed,
+}
+
+pub struct Location {
+    pub name: String,
+    pub is_named: bool,
+    pub is_branchpoint: bool,
+    /// Holds 1 while the process is here, so that a property can watch one location alone.
+    pub cell: Address,
+    pub haste: Haste,
+    /// Whether a process here can only wait to receive.
+    pub is_passive: bool,
+    pub invariant: Condition,
+    pub clock_rates: Vec<ClockRate>,
+    pub exponential: Option<(Expr, Site)>,
+    /// The internal and sending edges, or the branches.
+    pub outputs: Vec<Edge>,
+    /// The receiving edges, sorted by [`Edge::known_channel`].
+    pub inputs: Vec<Edge>,
+    pub site: Site,
+}
+
+/// `x' == rate`
+pub struct ClockRate {
+    pub clock: Expr,
+    pub rate: Expr,
+    pub site: Site,
+}
+
+/// One for each value of a `select`.
+pub struct Edge {
+    pub guard: Condition,
+    /// The address of its channel.
+    pub channel: Option<Expr>,
+    /// That address if it is a constant, and otherwise [`Edge::COMPUTED`].
+    pub known_channel: Address,
+    pub is_urgent: bool,
+    pub weight: Expr,
+    pub update: Vec<Expr>,
+    pub target: usize,
+    /// Of the synchronisation, or of a branch's weight.
+    pub site: Site,
+}
+
+impl Edge {
+    pub const COMPUTED: Address = Address::MAX;
+}
+
+/// A guard or an invariant: a conjunction.
+pub struct Condition {
+    pub clauses: Vec<Clause>,
+    /// Whether the times at which it holds must be searched for, since a clause has clocks in some
+    /// other form than a bound.
+    pub is_intricate: bool,
+    pub site: Site,
+}
+
+pub enum Clause {
+    Holds(Expr),
+    /// `x <= limit`, with no clock in the limit. The relation is never `!=`.
+    Bound {
+        clock: Expr,
+        relation: Relation,
+        limit: Expr,
+    },
+}

@@ -1,0 +1,307 @@
+//! A table with a row for each run and a column for each property.
+
+use crate::code::Expr;
+use crate::compile::Compiler;
+use crate::error::{Error, Fallible, Result, Site};
+use crate::machine::Line;
+use crate::network::{Location, Network};
+use crate::runs::Runs;
+use crate::simulator::{Bound, Experiment, Observer, Simulator, Watch};
+use crate::syntax::{Parser, parse};
+use crate::{Model, Settings};
+use foldhash::HashSet;
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The cells in a batch of rows.
+const BATCH_CELLS: usize = 1 << 18;
+
+/// Something that each run has one of. It is displayed as its column's name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Property {
+    /// The location that a process ends in.
+    Monitor(String),
+    /// The first time at which an expression holds.
+    Time(String),
+    /// For how long an expression holds, in all.
+    Duration(String),
+    /// An expression's last value.
+    Value(String),
+}
+
+impl fmt::Display for Property {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Monitor(process) => f.write_str(process),
+            Self::Time(expression) => write!(f, "time({expression})"),
+            Self::Duration(expression) => write!(f, "duration({expression})"),
+            Self::Value(expression) => write!(f, "value({expression})"),
+        }
+    }
+}
+
+/// A property's value in one run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// A monitor's location. An unnamed one is `_` and its id.
+    Location(&'a str),
+    /// A time, a duration or a value. A boolean is 0 or 1.
+    Number(f64),
+    /// The expression of a time did not hold before the bound.
+    Never,
+}
+
+/// The moment at which a property of a run became known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Event<'a> {
+    /// The time in the run.
+    pub now: f64,
+    /// The index of the property.
+    pub column: usize,
+    /// Its value.
+    pub cell: Cell<'a>,
+}
+
+/// What a sample's runs did, together.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// The steps of all runs.
+    pub steps: u64,
+    /// The runs in which some process could still have acted at the bound.
+    pub still_going: u64,
+}
+
+/// Makes the rows of a model's runs. See [`Model::sampler`].
+pub struct Sampler<'a> {
+    network: &'a Network,
+    compiler: Compiler,
+    settings: Settings,
+    bound: Bound,
+    columns: Vec<Column>,
+    watches: Vec<Watch>,
+    /// For each watch, whether it is needed after it first holds.
+    lasts: Vec<bool>,
+}
+
+enum Column {
+    /// A process, and the watch that holds once it can never move again.
+    Monitor(usize, usize),
+    Time(usize),
+    Duration(usize),
+    Value(Expr),
+}
+
+impl Model {
+    /// Each monitor, which is a process that only receives, and the time at which each other process
+    /// first reaches each of its named locations but the initial one.
+    pub fn default_properties(&self) -> Vec<Property> {
+        let (monitors, others): (Vec<_>, Vec<_>) =
+            self.network.processes.iter().partition(|process| process.is_monitor);
+        let times = others.into_iter().flat_map(|process| {
+            let later = process.locations.clone().filter(|&index| index != process.initial);
+            let named = later
+                .map(|index| &self.network.locations[index])
+                .filter(|location| location.is_named);
+            named.map(|location| Property::Time(format!("{}.{}", process.name, location.name)))
+        });
+        monitors
+            .into_iter()
+            .map(|process| Property::Monitor(process.name.clone()))
+            .chain(times)
+            .collect()
+    }
+
+    /// Prepares to sample these properties, from runs that end at the time `until`.
+    pub fn sampler(
+        &self,
+        properties: &[Property],
+        until: f64,
+        settings: &Settings,
+    ) -> Result<Sampler<'_>> {
+        if !(0.0..f64::INFINITY).contains(&until) {
+            return Err(Error::new(format!("runs cannot end at the time {until}")));
+        }
+        let mut sampler = Sampler {
+            network: &self.network,
+            compiler: self.compiler.clone(),
+            settings: *settings,
+            bound: Bound::Time(until),
+            columns: Vec::new(),
+            watches: Vec::new(),
+            lasts: Vec::new(),
+        };
+        let mut seen = HashSet::default();
+        for property in properties {
+            if !seen.insert(property) {
+                return Err(Error::new(format!("`{property}` is asked for twice")));
+            }
+            let column = match property {
+                Property::Monitor(name) => sampler.monitor(name)?,
+                Property::Time(text) | Property::Duration(text) | Property::Value(text) => sampler
+                    .measure(property, text)
+                    .map_err(|fault| sampler.compiler.sources.explain(fault))?,
+            };
+            sampler.columns.push(column);
+        }
+        Ok(sampler)
+    }
+}
+
+impl Sampler<'_> {
+    fn watch(&mut self, watch: Watch, lasts: bool) -> usize {
+        self.watches.push(watch);
+        self.lasts.push(lasts);
+        self.watches.len() - 1
+    }
+
+    fn monitor(&mut self, name: &str) -> Result<Column> {
+        let (processes, bare) =
+            (&self.network.processes, name.split_whitespace().collect::<String>());
+        let Some(index) = processes.iter().position(|process| process.name == bare) else {
+            let names: Vec<_> =
+                processes.iter().take(30).map(|process| format!("`{}`", process.name)).collect();
+            return Err(Error::new(format!(
+                "there is no process `{name}`; choose from {}",
+                names.join(", ")
+            )));
+        };
+        let is_final =
+            |location: &&Location| location.inputs.is_empty() && location.outputs.is_empty();
+        let finals =
+            self.network.locations[processes[index].locations.clone()].iter().filter(is_final);
+        let expr = Expr::Any(finals.map(|location| Expr::Cell(location.cell)).collect());
+        Ok(Column::Monitor(
+            index,
+            self.watch(Watch { expr, site: Site::default(), may_curve: false }, false),
+        ))
+    }
+
+    fn measure(&mut self, property: &Property, text: &str) -> Fallible<Column> {
+        let text = self.compiler.sources.add(&format!("the property `{property}`"), text, None);
+        let node = parse(&text, Parser::expression)?;
+        if let Property::Value(_) = property {
+            return self.compiler.number(&node).map(Column::Value);
+        }
+        let watch = Watch::truth(&mut self.compiler, &node)?;
+        Ok(match property {
+            Property::Time(_) => Column::Time(self.watch(watch, false)),
+            _ => Column::Duration(self.watch(watch, true)),
+        })
+    }
+
+    fn experiment(&self) -> Experiment<'_> {
+        Experiment::new(self.network, &self.compiler, &self.watches, &self.bound, &self.settings)
+    }
+
+    /// Runs on every core, and gives `take` whole rows, laid end to end, in the order of the runs.
+    pub fn rows<E: From<Error>>(
+        &self,
+        runs: u64,
+        mut take: impl FnMut(&[Cell]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Totals, E> {
+        let (experiment, steps, still_going) =
+            (self.experiment(), AtomicU64::new(0), AtomicU64::new(0));
+        Runs { count: runs, batch: (BATCH_CELLS / self.columns.len().max(1)).max(1) as u64 }
+            .in_batches(
+                || (Simulator::new(experiment), Stopwatches::new(&self.lasts)),
+                |(simulator, stopwatches), run, cells| {
+                    let start = cells.len();
+                    self.row(simulator, stopwatches, run, |_, cell| cells.push(cell))
+                        .inspect_err(|_| cells.truncate(start))?;
+                    steps.fetch_add(simulator.steps, Relaxed);
+                    still_going.fetch_add(simulator.is_going().into(), Relaxed);
+                    Ok(())
+                },
+                |cells| take(cells).map(ControlFlow::Continue),
+            )?;
+        Ok(Totals { steps: steps.into_inner(), still_going: still_going.into_inner() })
+    }
+
+    /// The properties of one run, in the order in which they became known.
+    ///
+    /// A time is known when it comes, a monitor when it can move no more, and a duration when its
+    /// expression has held for the last time. The rest is known at the bound.
+    pub fn timeline(&self, run: u64) -> Result<Vec<Event<'_>>> {
+        let (experiment, mut events) = (self.experiment(), Vec::new());
+        let (mut simulator, mut stopwatches) =
+            (Simulator::new(experiment), Stopwatches::new(&self.lasts));
+        self.row(&mut simulator, &mut stopwatches, run, |now, cell| {
+            events.push(Event { now, column: events.len(), cell });
+        })?;
+        events.sort_by(|a, b| a.now.total_cmp(&b.now));
+        Ok(events)
+    }
+
+    /// Gives each cell of a run, with the time at which it was known.
+    fn row<'s>(
+        &self,
+        simulator: &mut Simulator<'s>,
+        stopwatches: &mut Stopwatches,
+        run: u64,
+        mut give: impl FnMut(f64, Cell<'s>),
+    ) -> Result<()> {
+        stopwatches.watches.fill(Stopwatch::default());
+        simulator.run(run, stopwatches)?;
+        let end = simulator.machine.now;
+        for column in &self.columns {
+            let (known, cell) = match *column {
+                Column::Monitor(process, watch) => (
+                    stopwatches.watches[watch].since,
+                    Cell::Location(&simulator.locations[process].name),
+                ),
+                Column::Time(watch) => {
+                    let time = stopwatches.watches[watch].since;
+                    (time, time.map_or(Cell::Never, Cell::Number))
+                }
+                Column::Duration(watch) => match stopwatches.watches[watch] {
+                    Stopwatch { since: Some(since), total, .. } => {
+                        (None, Cell::Number(total + (end - since)))
+                    }
+                    Stopwatch { stopped, total, .. } => (stopped, Cell::Number(total)),
+                },
+                Column::Value(ref expr) => (None, Cell::Number(simulator.look(expr, run)? + 0.0)),
+            };
+            give(known.unwrap_or(end), cell);
+        }
+        Ok(())
+    }
+}
+
+struct Stopwatches<'a> {
+    watches: Vec<Stopwatch>,
+    lasts: &'a [bool],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Stopwatch {
+    /// When its expression began to hold, if it holds now.
+    since: Option<f64>,
+    /// When it last ceased to.
+    stopped: Option<f64>,
+    total: f64,
+}
+
+impl<'a> Stopwatches<'a> {
+    fn new(lasts: &'a [bool]) -> Self {
+        Self { watches: vec![Stopwatch::default(); lasts.len()], lasts }
+    }
+}
+
+impl Observer for Stopwatches<'_> {
+    #[inline]
+    fn see(&mut self, watch: usize, now: f64, line: Line) -> bool {
+        let (stopwatch, holds) = (&mut self.watches[watch], line.offset != 0.0);
+        if holds {
+            stopwatch.since.get_or_insert(now);
+        } else if let Some(since) = stopwatch.since.take() {
+            (stopwatch.stopped, stopwatch.total) = (Some(now), stopwatch.total + (now - since));
+        }
+        !holds || self.lasts[watch]
+    }
+
+    #[inline]
+    fn is_done(&mut self, _: f64) -> bool {
+        false
+    }
+}

@@ -1,0 +1,409 @@
+//! One run of a network, by UPPAAL-SMC's stochastic semantics.
+//!
+//! The source is David, Larsen, Legay, Mikučionis and Poulsen, *Uppaal SMC tutorial* (2015), and
+//! UPPAAL's manual. Each process has a *window*: from the first time at which one of its guards
+//! holds, to the last that its invariant allows. It draws a time, uniformly in a bounded window and
+//! otherwise at its location's exponential rate. The earliest draw wins, the winner takes one of the
+//! edges enabled then, and **everybody draws again**.
+//!
+//! That costs a step as much as the system is large. But a uniform or an exponential draw, given
+//! that it has not come up yet, is distributed like a fresh one on what is left of the window. So a
+//! process keeps its draw until something that it read has changed, and the law of a run is the
+//! same. (If the window has a gap, a kept draw may land in it. Nothing fires, and the process draws
+//! again on the part after the gap, where a fresh draw would have been.)
+//!
+//! # A worked example
+//!
+//! `Car` has the invariant `x <= 10` and the guard `x >= 5`. `Ship` has the guard `!busy` and the
+//! rate 7, and `Bus` has the invariant `y <= 20` and no guard. `busy` is true.
+//!
+//! | Time | What happens | `Car` | `Ship` | `Bus` |
+//! |---|---|---|---|---|
+//! | 0 | all plan; `Ship` leaves a ticket at `busy` | 7.3 in 5..10 | never | 12.1 in 0..20 |
+//! | 7.3 | `Car` runs `busy = false, x = 0` | plans again | woken: 7.3 + 0.2 | keeps 12.1 |
+//!
+//! `x` is stored as the offset −7.3, so the delay wrote nothing. `Bus` was never looked at: given
+//! that it is past 7.3, its draw is uniform in 7.3..20.
+//!
+//! # The parts
+//!
+//! - [`window`] finds a process's window and draws in it, and [`agenda`] says whose turn it is.
+//! - [`step`] takes an edge, with its receivers and branches.
+//! - [`rates`] gives clocks the rates that the current locations ask for.
+//! - The expressions that an [`Observer`] watches are readers too. One that compares clocks also
+//!   sets an alarm for the time at which the comparison will change.
+//!
+//! Readers are numbered: the windows of the processes, then their rates, then the watches. Every
+//! buffer is kept from run to run, so steps stop allocating.
+
+mod agenda;
+mod rates;
+mod step;
+mod tournament;
+mod window;
+
+use crate::code::{Expr, Relation};
+use crate::compile::Compiler;
+use crate::error::{Error, Fallible, Fault, Result, Site, Sources, fail};
+use crate::machine::{EACH_DELAY, Line, Machine, Readers, Span, Visibility, is_by};
+use crate::network::{Edge, Haste, Location, Network};
+use crate::{Settings, limits};
+use agenda::{Agenda, Queue};
+use p2vlmc::RunRng;
+use rates::Rates;
+use tournament::Tournament;
+
+/// A curved expression is looked at this often within a bound on time, and around every step.
+const CURVE_POINTS: f64 = 1000.0;
+
+/// What every run of a query shares.
+#[derive(Clone, Copy)]
+pub struct Experiment<'a> {
+    network: &'a Network,
+    initial: &'a Machine,
+    sources: &'a Sources,
+    watches: &'a [Watch],
+    bound: &'a Bound,
+    seed: u64,
+    max_steps: u64,
+}
+
+impl<'a> Experiment<'a> {
+    /// The compiler is the one that compiled the watches.
+    pub fn new(
+        network: &'a Network,
+        compiler: &'a Compiler,
+        watches: &'a [Watch],
+        bound: &'a Bound,
+        settings: &Settings,
+    ) -> Self {
+        let (Compiler { machine: initial, sources, .. }, Settings { seed, max_steps, .. }) =
+            (compiler, *settings);
+        Self { network, initial, sources, watches, bound, seed, max_steps }
+    }
+}
+
+pub enum Bound {
+    Time(f64),
+    Steps(u64),
+    /// On a clock, or any expression that is linear in clocks.
+    Cost(Watch, f64),
+}
+
+pub struct Watch {
+    pub expr: Expr,
+    pub site: Site,
+    /// Whether it may be sampled, should it be curved. Otherwise that is an error.
+    pub may_curve: bool,
+}
+
+pub trait Observer {
+    /// A watch follows this line from now on. Gives whether it is still of interest.
+    fn see(&mut self, watch: usize, now: f64, line: Line) -> bool;
+
+    /// All the watches that changed at a step or an alarm have been seen. Gives whether to stop.
+    fn is_done(&mut self, now: f64) -> bool;
+}
+
+pub struct Simulator<'a> {
+    experiment: Experiment<'a>,
+    pub machine: Machine,
+    /// Where each process is.
+    pub locations: Vec<&'a Location>,
+    /// For each process, its edges and when they are enabled.
+    options: Vec<Vec<(&'a Edge, Span)>>,
+    agenda: Agenda,
+    /// How many processes are in committed locations.
+    committed: usize,
+    rates: Option<Rates>,
+    alarms: Tournament,
+    /// Whether a watch is being sampled.
+    has_curves: bool,
+    /// Of the step that is being taken.
+    receivers: Vec<(usize, &'a Edge)>,
+    weights: Vec<f64>,
+    /// The process to blame for a fault.
+    suspect: Option<usize>,
+    pub steps: u64,
+}
+
+impl<'a> Simulator<'a> {
+    pub fn new(experiment: Experiment<'a>) -> Self {
+        let (network, mut machine) = (experiment.network, experiment.initial.clone());
+        let (processes, cells) = (network.processes.len(), machine.values.len());
+        machine.readers = Readers::new(cells, 2 * processes + experiment.watches.len());
+        let has_rates = network.locations.iter().any(|location| !location.clock_rates.is_empty());
+        Self {
+            experiment,
+            machine,
+            locations: network
+                .processes
+                .iter()
+                .map(|process| &network.locations[process.initial])
+                .collect(),
+            options: vec![Vec::new(); processes],
+            agenda: Agenda::new(processes),
+            committed: 0,
+            rates: has_rates.then(|| Rates::new(processes, cells)),
+            alarms: Tournament::new(experiment.watches.len()),
+            has_curves: false,
+            receivers: Vec::new(),
+            weights: Vec::new(),
+            suspect: None,
+            steps: 0,
+        }
+    }
+
+    /// Runs until the bound, or until the observer is done. The machine is left in the last state.
+    pub fn run(&mut self, run: u64, observer: &mut impl Observer) -> Result<()> {
+        self.start(run)
+            .and_then(|()| self.proceed(observer))
+            .map_err(|fault| self.explain(fault, run))
+    }
+
+    /// Whether some process would have acted, had the run gone on.
+    pub fn is_going(&self) -> bool {
+        let can_act = |options: &Vec<_>| !options.is_empty();
+        self.agenda.next_time().is_finite() || self.options.iter().any(can_act)
+    }
+
+    /// The value of an expression in the last state of a run.
+    pub fn look(&mut self, expr: &Expr, run: u64) -> Result<f64> {
+        self.machine.begin_look();
+        let value = self.machine.value(expr);
+        self.machine.fault().map(|()| value).map_err(|fault| self.explain(fault, run))
+    }
+
+    #[cold]
+    pub fn explain(&mut self, fault: Fault, run: u64) -> Error {
+        let mut error = self.experiment.sources.explain(fault);
+        let process = self.suspect.take().map(|process| {
+            format!(", in process `{}`", self.experiment.network.processes[process].name)
+        });
+        error.message +=
+            &format!(" (at time {}{})", self.machine.now as f32, process.unwrap_or_default());
+        Error { run: Some(run), ..error }
+    }
+
+    /// Takes the machine's fault, which arose in a process.
+    #[inline]
+    fn check(&mut self, process: usize) -> Fallible<()> {
+        self.machine.fault().inspect_err(|_| self.suspect = Some(process))
+    }
+
+    fn start(&mut self, run: u64) -> Fallible<()> {
+        let Experiment { network, initial, watches, seed, .. } = self.experiment;
+        self.machine.values.copy_from_slice(&initial.values);
+        (self.machine.now, self.machine.rng) = (0.0, RunRng::new(seed, run));
+        self.machine.readers.reset();
+        self.machine.refuel();
+        self.agenda.clear();
+        self.alarms.clear();
+        (self.steps, self.committed, self.has_curves) = (0, 0, false);
+        for (index, process) in network.processes.iter().enumerate() {
+            let location = &network.locations[process.initial];
+            self.locations[index] = location;
+            self.options[index].clear();
+            self.committed += usize::from(location.haste == Haste::Committed);
+            if !location.is_passive {
+                self.machine.readers.wake(index);
+            }
+        }
+        if let Some(rates) = &mut self.rates {
+            rates.restart(&mut self.machine);
+        }
+        (0..watches.len()).for_each(|watch| self.machine.readers.wake(self.first_watch() + watch));
+        if !network.setup.is_empty() {
+            self.machine.begin_update();
+            self.machine.execute(&network.setup);
+        }
+        self.machine.fault()
+    }
+
+    #[inline]
+    fn first_watch(&self) -> usize {
+        2 * self.locations.len()
+    }
+
+    fn proceed(&mut self, observer: &mut impl Observer) -> Fallible<()> {
+        let (mut end, last_step) = match *self.experiment.bound {
+            Bound::Time(end) => (end, u64::MAX),
+            Bound::Steps(steps) => (f64::INFINITY, steps),
+            Bound::Cost(..) => (f64::INFINITY, u64::MAX),
+        };
+        // Turns, unlike steps, include those in which nothing fires.
+        let (mut turns, mut turns_before_now) = (0, 0);
+        loop {
+            self.update_rates()?;
+            if let Bound::Cost(cost, limit) = self.experiment.bound {
+                let Some(time) = self.time_of(cost, *limit)? else { return Ok(()) };
+                end = time;
+            }
+            self.look_again(observer)?;
+            if observer.is_done(self.machine.now) || self.steps == last_step {
+                return Ok(());
+            }
+            self.machine.refuel();
+            turns += 1;
+
+            let process = if self.committed > 0 {
+                self.agenda.pick(Queue::Committed, &mut self.machine.rng)
+            } else if let Some(process) = self.agenda.pick(Queue::Ready, &mut self.machine.rng) {
+                Some(process)
+            } else if self.agenda.queue(Queue::Stuck).is_empty() {
+                turns_before_now = turns;
+                self.rates.as_ref().map_or(Ok(()), |rates| rates.agree(&self.machine))?;
+                match self.delay(end) {
+                    Arrival::End => return Ok(()),
+                    Arrival::Alarm if turns <= self.experiment.max_steps => continue,
+                    Arrival::Alarm => Some(0),
+                    Arrival::Turn(process) => Some(process),
+                }
+            } else {
+                None
+            };
+            if turns - turns_before_now > limits::STEPS_PER_INSTANT
+                || turns > self.experiment.max_steps
+            {
+                return self.give_up(process.unwrap_or(0), turns);
+            }
+            match process {
+                Some(process) => self.take_turn(process)?,
+                None if self.step_to_committed()? => {}
+                None if is_by(end, self.machine.now) => return Ok(()),
+                None => return self.timelock(),
+            }
+        }
+    }
+
+    /// Lets time pass, up to the next thing that happens.
+    #[inline]
+    fn delay(&mut self, end: f64) -> Arrival {
+        let (turn, alarm, before) =
+            (self.agenda.next_time(), self.alarms.earliest(), self.machine.now);
+        let next = if alarm < turn { alarm } else { turn };
+        let is_over = !is_by(next, end) || next == f64::INFINITY;
+        let arrival = if next < end { next } else { end };
+        if arrival > before && arrival < f64::INFINITY {
+            self.machine.now = arrival;
+            if self.has_curves {
+                self.machine.readers.note_write(EACH_DELAY);
+                return Arrival::Alarm;
+            }
+        }
+        let now = self.machine.now;
+        if is_over {
+            return Arrival::End;
+        }
+        // What holds at the end of a delay is seen before any step changes it.
+        if is_by(alarm, now) {
+            while let Some(watch) = self.alarms.pop(now) {
+                self.machine.readers.wake(self.first_watch() + watch);
+            }
+            return Arrival::Alarm;
+        }
+        let process = self
+            .agenda
+            .arrive(now)
+            .or_else(|| self.agenda.pick(Queue::Ready, &mut self.machine.rng));
+        process.map_or(Arrival::Alarm, Arrival::Turn)
+    }
+
+    /// Evaluates again whatever has been woken.
+    #[inline]
+    fn look_again(&mut self, observer: &mut impl Observer) -> Fallible<()> {
+        let mut next = 0;
+        while let Some(&reader) = self.machine.readers.woken.get(next) {
+            let reader = reader as usize;
+            if reader < self.locations.len() {
+                self.plan(reader)?;
+            } else if reader >= self.first_watch() {
+                self.watch(reader, observer)?;
+            }
+            next += 1;
+        }
+        self.machine.readers.woken.clear();
+        Ok(())
+    }
+
+    #[inline]
+    fn watch(&mut self, reader: usize, observer: &mut impl Observer) -> Fallible<()> {
+        let (index, machine) = (reader - self.first_watch(), &mut self.machine);
+        let watch = &self.experiment.watches[index];
+        machine.begin_watch(reader, Visibility::Process);
+        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
+        let line = machine.line(&watch.expr);
+        if machine.is_curved && watch.may_curve {
+            self.has_curves = true;
+            machine.read(EACH_DELAY);
+            if let Bound::Time(end) = self.experiment.bound {
+                machine.horizon = machine.horizon.min(machine.now + end / CURVE_POINTS + 1e-20);
+            }
+        } else {
+            machine.require_linear(watch.site);
+        }
+        machine.fault()?;
+        if !observer.see(index, machine.now, line) {
+            machine.readers.retire(reader);
+            machine.horizon = f64::INFINITY;
+        }
+        self.alarms.set(index, machine.horizon);
+        Ok(())
+    }
+
+    /// When a cost will reach its limit at the present rates. Nothing if it is past it.
+    fn time_of(&mut self, cost: &Watch, limit: f64) -> Fallible<Option<f64>> {
+        let machine = &mut self.machine;
+        machine.begin_look();
+        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
+        let line = machine.line(&cost.expr);
+        machine.is_curved |= machine.horizon.is_finite();
+        machine.require_linear(cost.site);
+        let time =
+            if line.slope > 0.0 { (limit - line.offset) / line.slope } else { f64::INFINITY };
+        let is_within = machine.compare(Relation::AT_MOST, line, Line::level(limit));
+        machine.fault().map(|()| is_within.then_some(time))
+    }
+
+    #[cold]
+    fn give_up(&mut self, process: usize, turns: u64) -> Fallible<()> {
+        let (site, limit) = (self.locations[process].site, self.experiment.max_steps);
+        self.suspect = Some(process);
+        if turns > limit {
+            fail!(site, "the run has not reached its bound within the limit of {limit} steps");
+        }
+        fail!(
+            site,
+            "a Zeno run: {} steps were taken while no time passed",
+            limits::STEPS_PER_INSTANT
+        )
+    }
+
+    #[cold]
+    fn timelock(&mut self) -> Fallible<()> {
+        let stuck = self.agenda.queue(Queue::Stuck).iter().map(|&process| process as usize);
+        let is_committed = |process: usize| self.locations[process].haste == Haste::Committed;
+        let process = stuck.min_by_key(|&process| (!is_committed(process), process)).unwrap_or(0);
+        let Location { name, haste, invariant, site, .. } = self.locations[process];
+        self.suspect = Some(process);
+        match haste {
+            _ if !self.options[process].is_empty() => {
+                fail!(
+                    site,
+                    "`{name}` has an edge to take, but no bound in its invariant and no exponential rate"
+                )
+            }
+            Haste::None => fail!(
+                invariant.site,
+                "a timelock: the invariant of `{name}` runs out, and no edge is enabled"
+            ),
+            _ => fail!(site, "a timelock: no time may pass in `{name}`, and no edge is enabled"),
+        }
+    }
+}
+
+enum Arrival {
+    End,
+    Alarm,
+    Turn(usize),
+}

@@ -1,0 +1,214 @@
+//! `automata check`: answers queries.
+
+use super::Subject;
+use super::trajectories::{self, Summary};
+use crate::Status;
+use crate::console::{self, count, counted};
+use crate::session::Session;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, value_parser};
+use p2vlmc_automata::{Answer, Estimate, Query, Settings};
+use serde::Serialize;
+use std::fmt;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// A query, such as 'Pr[<=100](<> Car.END)' [default: those in the model's file]
+    #[arg(long = "query", short, value_name = "QUERY")]
+    queries: Vec<String>,
+    /// A file with a query on each line, as older UPPAAL keeps beside a model
+    #[arg(long = "queries", value_name = "FILE.q")]
+    query_file: Option<PathBuf>,
+    /// Make this many runs for each query [default: its own number, or until it is answered]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    runs: Option<u64>,
+    /// Sample a probability until both ends of its interval are this near
+    #[arg(long, default_value_t = Settings::default().epsilon, value_parser = chance)]
+    epsilon: f64,
+    /// The chance that an interval misses the truth, or that a test errs
+    #[arg(long, default_value_t = Settings::default().alpha, value_parser = chance)]
+    alpha: f64,
+    /// A test may err when the truth is this near to its threshold
+    #[arg(long, default_value_t = Settings::default().delta, value_parser = chance)]
+    delta: f64,
+    /// Write the trajectories of `simulate` here, and their plot beside it as FILE.svg
+    #[arg(long, short, value_name = "FILE.csv")]
+    output: Option<PathBuf>,
+}
+
+fn chance(text: &str) -> Result<f64> {
+    let value = text.parse()?;
+    ensure!(Settings::CHANCES.contains(&value), "expected a number in {:?}", Settings::CHANCES);
+    Ok(value)
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
+    let Arguments { ref subject, runs, epsilon, alpha, delta, .. } = *arguments;
+    let (model, settings) =
+        (subject.load()?, Settings { runs, epsilon, alpha, delta, ..subject.settings() });
+    let mut queries: Vec<_> = arguments.queries.iter().map(|text| Query::new(text)).collect();
+    match &arguments.query_file {
+        Some(path) => queries.extend(Query::each_in(&super::read(path)?)),
+        None if queries.is_empty() => queries.extend_from_slice(model.queries()),
+        None => {}
+    }
+    let holder = arguments.query_file.as_ref().unwrap_or(&subject.model).display();
+    ensure!(!queries.is_empty(), "{holder} has no query; give one with `--query`");
+
+    let mut simulations = 0;
+    Ok(session.each(queries.iter().enumerate(), |(index, query)| {
+        let text = query.to_string();
+        let progress = console::progress("Checking", &shortened(&text), None);
+        let answer = model
+            .check(query, &settings)
+            .with_context(|| format!("cannot check `{}`", shortened(&text)))?;
+        drop(progress);
+        let outcome = match answer {
+            Answer::Skipped(what) if index < arguments.queries.len() => {
+                bail!(
+                    "`{}` is {what}; only `Pr`, `E[…]` and `simulate` can be checked",
+                    shortened(&text)
+                )
+            }
+            Answer::Skipped(skipped) => Outcome::Skipped { skipped },
+            Answer::Probability { runs, tally, estimate, mean_time } => Outcome::Probability {
+                runs,
+                estimate: estimate.into(),
+                successes: tally.successes,
+                trials: tally.trials,
+                mean_time: mean_time.map(Estimated::from),
+            },
+            Answer::Test { runs, holds, estimate, against } => Outcome::Test {
+                runs,
+                holds,
+                estimate: estimate.into(),
+                against: against.map(Estimated::from),
+            },
+            Answer::Expectation { runs, estimate, sd } => {
+                Outcome::Expectation { runs, estimate: estimate.into(), sd }
+            }
+            Answer::Simulation { runs, expressions, trajectories } => {
+                simulations += 1;
+                let output = arguments.output.as_deref().map(|path| (path, simulations));
+                Outcome::Simulation(trajectories::report(
+                    runs,
+                    &expressions,
+                    &trajectories,
+                    output,
+                )?)
+            }
+        };
+        session.print(&Checked { query: text, outcome, alpha })?;
+        Ok(Status::Done)
+    }))
+}
+
+fn shortened(query: &str) -> String {
+    query.char_indices().nth(160).map_or(query.to_owned(), |(end, _)| format!("{}…", &query[..end]))
+}
+
+#[derive(Serialize)]
+struct Checked {
+    query: String,
+    #[serde(flatten)]
+    outcome: Outcome,
+    #[serde(skip)]
+    alpha: f64,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outcome {
+    Probability {
+        runs: u64,
+        #[serde(flatten)]
+        estimate: Estimated,
+        successes: u64,
+        trials: u64,
+        mean_time: Option<Estimated>,
+    },
+    Test {
+        runs: u64,
+        holds: Option<bool>,
+        #[serde(flatten)]
+        estimate: Estimated,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        against: Option<Estimated>,
+    },
+    Expectation {
+        runs: u64,
+        #[serde(flatten)]
+        estimate: Estimated,
+        sd: f64,
+    },
+    Simulation(Summary),
+    Skipped {
+        skipped: &'static str,
+    },
+}
+
+#[derive(Serialize)]
+struct Estimated {
+    estimate: f64,
+    interval: [f64; 2],
+}
+
+impl From<Estimate> for Estimated {
+    fn from(Estimate { value, interval }: Estimate) -> Self {
+        Self { estimate: value, interval }
+    }
+}
+
+/// With as many digits as the interval's width deserves.
+impl fmt::Display for Estimated {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { estimate, interval: [low, high] } = *self;
+        if !(high - low).is_normal() {
+            return write!(f, "{estimate} [{low}, {high}]");
+        }
+        let digits = (2.0 - (high - low).log10().ceil()).clamp(0.0, 14.0) as usize + 1;
+        write!(f, "{estimate:.digits$} [{low:.digits$}, {high:.digits$}]")
+    }
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let confidence = format!("at {}%", (100.0 - 100.0 * self.alpha) as f32);
+        write!(f, "{}\n  ", shortened(&self.query))?;
+        match &self.outcome {
+            Outcome::Probability { runs, estimate, successes, trials, mean_time } => {
+                write!(
+                    f,
+                    "{estimate} {confidence}: {} of {}",
+                    count(*successes),
+                    counted(*trials, "run")
+                )?;
+                if trials < runs {
+                    write!(f, " that met the condition, among {}", count(*runs))?;
+                }
+                mean_time
+                    .iter()
+                    .try_for_each(|time| write!(f, "\n  when it is met, the mean time is {time}"))
+            }
+            Outcome::Test { runs, holds, estimate, against } => {
+                let verdict = holds
+                    .map_or("undecided", |holds| if holds { "holds" } else { "does not hold" });
+                write!(f, "{verdict} after {}: {estimate}", counted(*runs, "run"))?;
+                against.iter().try_for_each(|against| write!(f, " against {against}"))
+            }
+            Outcome::Expectation { runs, estimate, sd } => {
+                write!(
+                    f,
+                    "{estimate} {confidence}, from {} with sd {}",
+                    counted(*runs, "run"),
+                    console::real(*sd)
+                )
+            }
+            Outcome::Simulation(summary) => summary.fmt(f),
+            Outcome::Skipped { skipped } => write!(f, "skipped: {skipped}"),
+        }
+    }
+}

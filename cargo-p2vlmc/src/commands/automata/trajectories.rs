@@ -1,0 +1,216 @@
+//! What `simulate` gives: a sketch for the terminal, a CSV file and a plot.
+
+use super::{header, push_number};
+use crate::chart::{Axis, BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH, frame};
+use crate::console::{self, counted, real};
+use crate::store;
+use anyhow::{Result, ensure};
+use maud::{Markup, html};
+use p2vlmc_automata::Trajectory;
+use serde::Serialize;
+use std::fmt::{self, Write as _};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// More runs than this would only blot the plot.
+const PLOTTED_RUNS: usize = 50;
+const COLOURS: [&str; 8] =
+    ["#2f6db5", "#d1491f", "#1a7a3a", "#8e44ad", "#b8860b", "#00838f", "#c2185b", "#5d6878"];
+const STYLE: &str = "text { fill: #5d6878; font: 9px system-ui, sans-serif } .grid { stroke: #dde2ea } \
+    .end { text-anchor: end } .middle { text-anchor: middle } .line { fill: none; stroke-linejoin: round }";
+const LEGEND_ROW: f64 = 12.0;
+const SKETCH_WIDTH: u32 = 40;
+
+#[derive(Serialize)]
+pub struct Summary {
+    runs: u64,
+    /// The runs that met the goal, if there is one.
+    kept: usize,
+    expressions: Vec<Extent>,
+    csv: Option<PathBuf>,
+    plot: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Extent {
+    expression: String,
+    min: f64,
+    max: f64,
+    /// Of the first run.
+    #[serde(skip)]
+    sketch: String,
+}
+
+/// `output` is the CSV file and the number of this `simulate` query. From the second on, that goes
+/// into the file's name.
+pub fn report(
+    runs: u64,
+    expressions: &[String],
+    trajectories: &[Trajectory],
+    output: Option<(&Path, usize)>,
+) -> Result<Summary> {
+    let extent = |(index, expression): (usize, &String)| {
+        let (min, max) =
+            range(trajectories.iter().flat_map(Trajectory::points).map(|point| point.1[index]));
+        let sketch = trajectories.first().map(|first| sketch(first, index, (min, max)));
+        Extent { expression: expression.clone(), min, max, sketch: sketch.unwrap_or_default() }
+    };
+    let extents = expressions.iter().enumerate().map(extent).collect();
+    let mut summary =
+        Summary { runs, kept: trajectories.len(), expressions: extents, csv: None, plot: None };
+    let Some((path, number)) = output else { return Ok(summary) };
+
+    let mut csv = path.to_owned();
+    if number > 1 {
+        csv.set_file_name(format!(
+            "{}-{number}.csv",
+            path.file_stem().unwrap_or_default().display()
+        ));
+    }
+    let plot = csv.with_extension("svg");
+    ensure!(plot != csv, "`--output` names the CSV file; the plot is written beside it");
+    store::write_output(Some(&csv), |output| write_csv(expressions, trajectories, output))?;
+    let svg = draw(expressions, trajectories).into_string();
+    store::write_output(Some(&plot), |output| Ok(output.write_all(svg.as_bytes())?))?;
+    (summary.csv, summary.plot) = (Some(csv), Some(plot));
+    Ok(summary)
+}
+
+/// The least and greatest finite values.
+fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let finite = values.filter(|value| value.is_finite());
+    finite.fold((f64::NAN, f64::NAN), |(min, max), value| (min.min(value), max.max(value)))
+}
+
+fn sketch(trajectory: &Trajectory, index: usize, (min, max): (f64, f64)) -> String {
+    let mut points = trajectory.points().map(|(time, values)| (time, values[index])).peekable();
+    let (end, mut before) = (points.clone().last().unwrap_or_default().0, (0.0, min));
+    let block = |column: u32| {
+        let time = end * (f64::from(column) + 0.5) / f64::from(SKETCH_WIDTH);
+        while let Some(point) = points.next_if(|point| point.0 <= time) {
+            before = point;
+        }
+        let slope = points.peek().map_or(0.0, |after| (after.1 - before.1) / (after.0 - before.0));
+        let share = (before.1 + slope * (time - before.0) - min) / (max - min);
+        ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((8.0 * share) as usize).min(7)]
+    };
+    (0..SKETCH_WIDTH).map(block).collect()
+}
+
+fn write_csv(
+    expressions: &[String],
+    trajectories: &[Trajectory],
+    output: &mut dyn Write,
+) -> Result<()> {
+    // A spreadsheet would take a bare `-x` for a formula.
+    let columns = expressions.iter().map(|expression| format!("value({expression})"));
+    output.write_all(&header(["run", "time"].map(String::from).into_iter().chain(columns))?)?;
+    let mut line = Vec::new();
+    for trajectory in trajectories {
+        for (time, values) in trajectory.points() {
+            line.clear();
+            push_number(&mut line, trajectory.run as f64);
+            for &number in std::iter::once(&time).chain(values) {
+                line.push(b',');
+                push_number(&mut line, number);
+            }
+            line.push(b'\n');
+            output.write_all(&line)?;
+        }
+    }
+    Ok(())
+}
+
+fn draw(expressions: &[String], trajectories: &[Trajectory]) -> Markup {
+    let shown = &trajectories[..trajectories.len().min(PLOTTED_RUNS)];
+    let points = || shown.iter().flat_map(Trajectory::points);
+    let axis = |(min, max): (f64, f64), pixels| match max - min {
+        width if width.is_normal() => Axis { values: (min, max), pixels },
+        _ if min.abs() < 1e15 => Axis { values: (min, min + 1.0), pixels },
+        _ => Axis { values: (0.0, 1.0), pixels },
+    };
+    let x = axis(range(points().map(|point| point.0)), (LEFT, RIGHT));
+    let y = axis(range(points().flat_map(|point| point.1.iter().copied())), (BOTTOM, TOP));
+    let labelled = |axis: Axis| {
+        let label = |tick: f32| {
+            if tick == 0.0 || (1e-4..1e7).contains(&tick.abs()) {
+                format!("{tick}")
+            } else {
+                format!("{tick:e}")
+            }
+        };
+        axis.ticks(0.0).map(|tick| (axis.at(tick), label(tick as f32 + 0.0))).collect()
+    };
+    let colours = || COLOURS.iter().cycle().zip(expressions).enumerate();
+    let marks = html! {
+        @for (index, (colour, _)) in colours() {
+            g.line stroke=(colour) stroke-opacity=(if shown.len() > 3 { 0.4 } else { 1.0 }) {
+                @for trajectory in shown { path d=(outline(trajectory, index, x, y)) {} }
+            }
+        }
+    };
+    let title = match counted(trajectories.len() as u64, "run") {
+        all if shown.len() < trajectories.len() => format!("the first {} of {all}", shown.len()),
+        all => all,
+    };
+    let height = HEIGHT + LEGEND_ROW * (expressions.len() as f64 + 0.5);
+    html! {
+        svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (WIDTH) " " (height) } width=(2.0 * WIDTH) {
+            style { (STYLE) }
+            rect width="100%" height="100%" fill="white" {}
+            svg width=(WIDTH) height=(HEIGHT) { (frame((&title, "time"), labelled(x), labelled(y), marks)) }
+            @for (index, (colour, expression)) in colours() {
+                @let level = HEIGHT + LEGEND_ROW * (index as f64 + 0.5);
+                path d={ "M8 " (level) "h16" } stroke=(colour) stroke-width="2" {}
+                text x="30" y=(level + 3.0) { (expression.replace(char::is_control, " ")) }
+            }
+        }
+    }
+}
+
+/// Of the points in half a pixel's width, only the first, the extremes and the last are drawn.
+fn outline(trajectory: &Trajectory, index: usize, x: Axis, y: Axis) -> String {
+    let points = trajectory.points().filter(|point| point.1[index].is_finite());
+    let mut points = points
+        .map(|(time, values)| ((2.0 * x.at(time)).round() / 2.0, y.at(values[index])))
+        .peekable();
+    let mut path = String::new();
+    while let Some((column, first)) = points.next() {
+        let (mut low, mut high, mut last) = (first, first, first);
+        while let Some((_, level)) = points.next_if(|point| point.0 == column) {
+            (low, high, last) = (low.min(level), high.max(level), level);
+        }
+        let _ = write!(path, "{}{column} {first}", if path.is_empty() { 'M' } else { 'L' });
+        if low < high {
+            let _ = write!(path, "V{low} {high} {last}");
+        }
+    }
+    path
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", counted(self.runs, "run"))?;
+        if (self.kept as u64) < self.runs {
+            write!(f, ", of which {} met the goal", console::count(self.kept as u64))?;
+        }
+        match self.csv.as_ref().zip(self.plot.as_ref()) {
+            Some((csv, plot)) => {
+                write!(f, ", written to {} and {}", csv.display(), plot.display())?
+            }
+            None if self.kept > 0 => f.write_str("; `-o FILE.csv` writes the values and a plot")?,
+            None => {}
+        }
+        let row = |Extent { expression, min, max, sketch }: &Extent| {
+            vec![sketch.clone(), format!("{} to {}", real(*min), real(*max)), expression.clone()]
+        };
+        match self.kept {
+            0 => Ok(()),
+            _ => write!(
+                f,
+                "\n{}",
+                console::table(&self.expressions.iter().map(row).collect::<Vec<_>>(), 3)
+            ),
+        }
+    }
+}
