@@ -13,7 +13,7 @@ pub type Address = u32;
 #[derive(Clone, Debug)]
 pub enum Expr {
     Const(f64),
-    /// A function's own variable, which nobody watches.
+    /// A cell that nobody need watch: a function's variable, or a process's own.
     Local(Address),
     Cell(Address),
     /// The cell at a computed address.

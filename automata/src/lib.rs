@@ -128,7 +128,7 @@ pub struct Settings {
     pub alpha: f64,
     /// A probability is sampled until both ends of its interval are this near. 0.05 by default.
     pub epsilon: f64,
-    /// A test may err when the truth is this near to its threshold. 0.01 by default.
+    /// A test may err when the truth is this near to its threshold. 0.002 by default.
     pub delta: f64,
     /// A run with more steps than this is an error.
     pub max_steps: u64,
@@ -141,7 +141,7 @@ impl Default for Settings {
             runs: None,
             alpha: 0.05,
             epsilon: 0.05,
-            delta: 0.01,
+            delta: 0.002,
             max_steps: limits::STEPS_PER_RUN,
         }
     }

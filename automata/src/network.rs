@@ -92,4 +92,10 @@ pub enum Clause {
         relation: Relation,
         limit: Expr,
     },
+    /// The same for the process's own clock and a constant, which is by far the commonest.
+    Own {
+        clock: usize,
+        relation: Relation,
+        limit: f64,
+    },
 }

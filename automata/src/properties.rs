@@ -12,7 +12,6 @@ use crate::{Model, Settings};
 use foldhash::HashSet;
 use std::fmt;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The cells in a batch of rows.
 const BATCH_CELLS: usize = 1 << 18;
@@ -200,22 +199,40 @@ impl Sampler<'_> {
         runs: u64,
         mut take: impl FnMut(&[Cell]) -> std::result::Result<(), E>,
     ) -> std::result::Result<Totals, E> {
-        let (experiment, steps, still_going) =
-            (self.experiment(), AtomicU64::new(0), AtomicU64::new(0));
-        Runs { count: runs, batch: (BATCH_CELLS / self.columns.len().max(1)).max(1) as u64 }
-            .in_batches(
-                || (Simulator::new(experiment), Stopwatches::new(&self.lasts)),
-                |(simulator, stopwatches), run, cells| {
-                    let start = cells.len();
-                    self.row(simulator, stopwatches, run, |_, cell| cells.push(cell))
-                        .inspect_err(|_| cells.truncate(start))?;
-                    steps.fetch_add(simulator.steps, Relaxed);
-                    still_going.fetch_add(simulator.is_going().into(), Relaxed);
-                    Ok(())
-                },
-                |cells| take(cells).map(ControlFlow::Continue),
-            )?;
-        Ok(Totals { steps: steps.into_inner(), still_going: still_going.into_inner() })
+        let mut taken = Ok(());
+        let totals = self.batches(runs, &mut |cells| {
+            taken = take(cells);
+            if taken.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        taken.map(|()| totals)
+    }
+
+    /// Not generic, so that the simulator is compiled once, with this crate's optimisation.
+    fn batches(
+        &self,
+        runs: u64,
+        take: &mut dyn FnMut(&[Cell]) -> ControlFlow<()>,
+    ) -> Result<Totals> {
+        let (experiment, width, mut totals) =
+            (self.experiment(), self.columns.len().max(1), Totals::default());
+        Runs { count: runs, batch: BATCH_CELLS.div_ceil(width) as u64 }.in_batches(
+            || (Simulator::new(experiment), Stopwatches::new(&self.lasts)),
+            |(simulator, stopwatches), run, (cells, own): &mut (Vec<Cell>, Totals)| {
+                self.row(simulator, stopwatches, run, |_, cell| cells.push(cell))?;
+                own.steps += simulator.steps;
+                own.still_going += u64::from(simulator.is_going());
+                Ok(())
+            },
+            |(cells, own)| {
+                totals.steps += std::mem::take(&mut own.steps);
+                totals.still_going += std::mem::take(&mut own.still_going);
+                // An error may have left part of a row.
+                let flow = take(&cells[..cells.len() / width * width]);
+                cells.clear();
+                Ok(flow)
+            },
+        )?;
+        Ok(totals)
     }
 
     /// The properties of one run, in the order in which they became known.

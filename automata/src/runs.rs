@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Aligned, so that two threads never write to one cache line.
 #[repr(align(128))]
-struct Worker<W, T> {
+struct Worker<W, B> {
     state: Option<W>,
-    results: Vec<T>,
+    results: B,
     error: Option<Error>,
 }
 
@@ -27,16 +27,16 @@ impl Runs {
         Self { count, batch: 1 << 15 }
     }
 
-    /// `run` adds a run's results to a batch, and `take` gets each batch.
-    pub fn in_batches<W: Send, T: Send, E: From<Error>>(
+    /// `run` adds a run's results to a batch, and `take` empties each batch.
+    pub fn in_batches<W: Send, B: Default + Send>(
         self,
         start: impl Fn() -> W + Sync,
-        run: impl Fn(&mut W, u64, &mut Vec<T>) -> Result<()> + Sync,
-        mut take: impl FnMut(&mut Vec<T>) -> std::result::Result<ControlFlow<()>, E>,
-    ) -> std::result::Result<(), E> {
+        run: impl Fn(&mut W, u64, &mut B) -> Result<()> + Sync,
+        mut take: impl FnMut(&mut B) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let threads = rayon::current_num_threads() as u64;
-        let idle = |_| Worker { state: None, results: Vec::new(), error: None };
-        let mut workers: Vec<Worker<W, T>> = (0..threads).map(idle).collect();
+        let idle = |_| Worker { state: None, results: B::default(), error: None };
+        let mut workers: Vec<Worker<W, B>> = (0..threads).map(idle).collect();
         let (mut done, first_error) = (0, AtomicU64::new(u64::MAX));
         while done < self.count {
             // Waves grow, so that a stopping rule wastes at most a fifth of the runs.
@@ -60,7 +60,7 @@ impl Runs {
                 if take(&mut worker.results)?.is_break() {
                     return Ok(());
                 }
-                worker.results.clear();
+
                 worker.error.take().map_or(Ok(()), Err)?;
             }
             done += share * threads;
@@ -77,7 +77,9 @@ impl Runs {
     ) -> Result<()> {
         self.in_batches(
             start,
-            |state, number, results| run(state, number).map(|result| results.push(result)),
+            |state, number, results: &mut Vec<T>| {
+                run(state, number).map(|result| results.push(result))
+            },
             |results| {
                 Ok(if results.drain(..).any(&mut is_enough) {
                     ControlFlow::Break(())

@@ -100,16 +100,6 @@ impl Plan {
     }
 }
 
-impl Watch {
-    pub fn truth(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
-        Ok(Self { expr: compiler.integer(node)?, site: node.site, may_curve: false })
-    }
-
-    fn number(compiler: &mut Compiler, node: &Node, may_curve: bool) -> Fallible<Self> {
-        Ok(Self { expr: compiler.number(node)?, site: node.site, may_curve })
-    }
-}
-
 fn count(compiler: &mut Compiler, node: &Node) -> Fallible<u64> {
     match compiler.constant(node)? {
         count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
@@ -223,7 +213,7 @@ impl Checker<'_> {
 
         let mut which = Wald::new(1.0 / (1.0 + ODDS_RATIO), ODDS_RATIO / (1.0 + ODDS_RATIO), alpha);
         // Two sides that never differ would keep that test waiting.
-        let patience = (-libm::log(alpha) / (delta * delta)).min(1e12) as u64;
+        let patience = (-libm::log(alpha) / (delta * (ODDS_RATIO - 1.0))) as u64;
         let (mut tallies, mut holds, mut agreed) = ([Tally::default(); 2], None, 0);
         let run = |[a, b]: &mut [Simulator; 2], run: u64| {
             Ok([judge(a, 2 * run, sides[0].1)?.holds(), judge(b, 2 * run + 1, sides[1].1)?.holds()])

@@ -46,6 +46,8 @@ impl Compiler {
             (_, Expr::Const(address)) => match self.machine.visibility(address as Address) {
                 Visibility::Constant => Expr::Const(self.machine.values[address as usize]),
                 Visibility::Local => Expr::Local(address as Address),
+                // A process plans again after each of its moves in any case.
+                Visibility::Process if self.families.is_empty() => Expr::Local(address as Address),
                 _ => Expr::Cell(address as Address),
             },
             (_, address) => Expr::Load(Box::new(address)),

@@ -100,7 +100,8 @@ impl<'a> Builder<'a> {
                 fail!(site, "`{name}` is listed twice");
             }
         }
-        compiler.families = families;
+        // Unlike a process, a query must watch the variables of processes.
+        (compiler.families, compiler.functions) = (families, Default::default());
         self.network.listeners.resize(compiler.machine.values.len(), Vec::new());
         Ok(self.network)
     }

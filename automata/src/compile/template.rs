@@ -285,7 +285,14 @@ impl Compiler {
             (expr, _) => Clause::Holds(expr),
         };
         condition.is_intricate |= uses.clocks && matches!(clause, Clause::Holds(_));
-        condition.clauses.push(clause);
+        condition.clauses.push(match clause {
+            Clause::Bound { clock: Expr::Const(clock), relation, limit: Expr::Const(limit) }
+                if self.machine.visibility(clock as Address) == Visibility::Process =>
+            {
+                Clause::Own { clock: clock as usize, relation, limit }
+            }
+            clause => clause,
+        });
         Ok(())
     }
 

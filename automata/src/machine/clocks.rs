@@ -11,9 +11,11 @@ use crate::code::{Expr, Operator, Relation};
 use crate::error::Site;
 use crate::network::{Clause, Condition};
 
+const PRECISION: f64 = 1.0 / (1u64 << 44) as f64;
+
 #[inline]
 fn tolerance(time: f64) -> f64 {
-    time.abs() / (1u64 << 44) as f64 + 1e-30
+    time.abs() * PRECISION + 1e-30
 }
 
 /// How far a strict bound is from its limit.
@@ -22,10 +24,10 @@ fn nudge(time: f64) -> f64 {
     (4.0 * tolerance(time)).min(f64::MAX)
 }
 
-/// Whether `time` comes no later than the instant of `limit`.
+/// Whether `time` comes no later than the instant of `limit`. One of them is not negative.
 #[inline]
 pub fn is_by(time: f64, limit: f64) -> bool {
-    time <= limit + tolerance(limit)
+    time <= limit * (1.0 + PRECISION)
 }
 
 /// A closed interval of time.
@@ -36,6 +38,28 @@ pub struct Span {
 }
 
 impl Span {
+    /// The first time outside it.
+    pub fn after(self) -> f64 {
+        self.to + nudge(self.to)
+    }
+
+    /// The part in which a clock that rises, and meets a limit at some time, is so related to it.
+    #[inline(always)]
+    fn narrow(mut self, relation: Relation, meeting: f64) -> Option<Self> {
+        let (mut from, mut to) = (meeting, meeting);
+        if !relation.allows(Relation::EQUAL) {
+            (from, to) = (meeting + nudge(meeting), meeting - nudge(meeting));
+        }
+        // In this order, a limit that is not a number is never met.
+        if !relation.allows(Relation::LESS) {
+            self.from = if from < self.from { self.from } else { from };
+        }
+        if !relation.allows(Relation::GREATER) {
+            self.to = if self.to < to { self.to } else { to };
+        }
+        is_by(self.from, self.to).then_some(self)
+    }
+
     #[inline]
     pub fn contains(self, time: f64) -> bool {
         is_by(self.from, time) && is_by(time, self.to)
@@ -181,80 +205,81 @@ impl Machine {
     }
 
     /// Whether a condition holds now.
-    #[inline]
     pub fn meets(&mut self, condition: &Condition) -> bool {
         condition.clauses.iter().all(|clause| match clause {
             Clause::Holds(expr) => self.holds(expr),
-            Clause::Bound { clock, relation, limit } => {
-                let (clock, limit) = (self.clock(clock), Line::level(self.value(limit)));
-                self.compare(*relation, clock, limit)
+            _ => {
+                let (clock, relation, limit) = self.sides(clause);
+                self.compare(relation, clock, Line::level(limit))
             }
         })
     }
 
-    /// Gives the spans in which a condition will hold, in order, if no step comes first.
+    /// The first stretch of a span in which a condition will hold, if no step comes first.
     #[inline(always)]
-    pub fn spans(&mut self, condition: &Condition, until: f64, mut found: impl FnMut(Span)) {
+    pub fn first_span(&mut self, condition: &Condition, mut span: Span) -> Option<Span> {
         if condition.is_intricate {
-            self.search(condition, until, &mut found);
-        } else if let Some(span) = self.intersect(&condition.clauses, until) {
-            found(span);
+            return self.search(condition, span);
         }
-    }
-
-    #[inline(always)]
-    fn intersect(&mut self, clauses: &[Clause], until: f64) -> Option<Span> {
-        let mut span = Span { from: self.now, to: until };
-        for clause in clauses {
-            match clause {
-                Clause::Holds(expr) => self.holds(expr).then_some(())?,
-                Clause::Bound { clock, relation, limit } => {
-                    let (clock, limit) = (self.clock(clock), self.value(limit));
-                    let (meeting, relation) = if clock.slope == 1.0 {
-                        (limit - clock.offset, *relation)
-                    } else if clock.slope == 0.0 {
-                        self.compare(*relation, clock, Line::level(limit)).then_some(())?;
-                        continue;
-                    } else {
-                        let relation =
-                            if clock.slope > 0.0 { *relation } else { relation.flipped() };
-                        ((limit - clock.offset) / clock.slope, relation)
-                    };
-                    let gap = if relation.allows(Relation::EQUAL) { 0.0 } else { nudge(meeting) };
-                    if !relation.allows(Relation::LESS) && meeting + gap > span.from {
-                        span.from = meeting + gap;
-                    }
-                    if !relation.allows(Relation::GREATER) && meeting - gap < span.to {
-                        span.to = meeting - gap;
-                    }
-                    // A bound that is not a number is never met.
-                    (is_by(span.from, span.to) && !meeting.is_nan()).then_some(())?;
+        for clause in &condition.clauses {
+            match *clause {
+                Clause::Own { clock, relation, limit } if self.values[clock + 1] == 1.0 => {
+                    span = span.narrow(relation, limit - self.values[clock])?;
                 }
+                Clause::Holds(ref expr) => self.holds(expr).then_some(())?,
+                _ => span = self.bound(clause, span)?,
             }
         }
         Some(span)
     }
 
+    fn bound(&mut self, clause: &Clause, span: Span) -> Option<Span> {
+        let (clock, relation, limit) = self.sides(clause);
+        let meeting = (limit - clock.offset) / clock.slope;
+        match clock.slope {
+            0.0 => self.compare(relation, clock, Line::level(limit)).then_some(span),
+            0.0.. => span.narrow(relation, meeting),
+            _ => span.narrow(relation.flipped(), meeting),
+        }
+    }
+
+    /// Any clause, as a comparison of a line with a number.
+    #[inline(always)]
+    fn sides(&mut self, clause: &Clause) -> (Line, Relation, f64) {
+        match *clause {
+            Clause::Holds(ref expr) => (Line::level(self.holds(expr).into()), Relation::EQUAL, 1.0),
+            Clause::Bound { ref clock, relation, ref limit } => {
+                (self.clock(clock), relation, self.value(limit))
+            }
+            Clause::Own { clock, relation, limit } => (
+                Line { offset: self.values[clock], slope: self.values[clock + 1] },
+                relation,
+                limit,
+            ),
+        }
+    }
+
     /// Walks from horizon to horizon.
     #[cold]
-    fn search(&mut self, condition: &Condition, until: f64, found: &mut dyn FnMut(Span)) {
-        let (now, mut since) = (self.now, None);
-        while self.now.is_finite() && is_by(self.now, until) && self.spend(100, condition.site) {
+    fn search(&mut self, condition: &Condition, within: Span) -> Option<Span> {
+        let (now, mut found) = (std::mem::replace(&mut self.now, within.from), None);
+        while self.now.is_finite() && is_by(self.now, within.to) && self.spend(100, condition.site)
+        {
             (self.horizon, self.is_curved) = (f64::INFINITY, false);
-            if self.meets(condition) {
-                since.get_or_insert(self.now);
-            } else if let Some(from) = since.take() {
-                found(Span { from, to: (self.now - nudge(self.now)).max(from) });
-            }
-            if !is_by(until, now) {
+            let holds = self.meets(condition);
+            if !is_by(within.to, now) {
                 self.require_linear(condition.site);
+            }
+            if holds {
+                found.get_or_insert(Span { from: self.now, to: within.to });
+            } else if let Some(span) = &mut found {
+                span.to = (self.now - nudge(self.now)).max(span.from);
+                break;
             }
             self.now = self.horizon;
         }
-        if let Some(from) = since {
-            found(Span { from, to: until });
-        }
         self.now = now;
+        found
     }
 
     #[inline]

@@ -34,6 +34,30 @@ impl Machine {
         self.value(expr) as u32 as usize
     }
 
+    /// Evaluates for the effect. Plain assignments cost no call.
+    #[inline(always)]
+    pub fn perform(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Store(site, operands) => self.store(operands, *site),
+            Expr::SetClock(site, operands) => self.store_clock(operands, *site),
+            _ => self.compute(expr),
+        };
+    }
+
+    #[inline(always)]
+    fn store(&mut self, [address, value]: &[Expr; 2], site: Site) -> f64 {
+        let (address, value) = (self.address(address), self.value(value));
+        self.write(address, value, site);
+        value
+    }
+
+    #[inline(always)]
+    fn store_clock(&mut self, [address, value]: &[Expr; 2], site: Site) -> f64 {
+        let (address, value) = (self.address(address), self.value(value));
+        self.set_clock(address, value, site);
+        value
+    }
+
     fn compute(&mut self, expr: &Expr) -> f64 {
         match expr {
             Expr::Const(_) | Expr::Local(_) | Expr::Cell(_) => self.value(expr),
@@ -57,16 +81,8 @@ impl Machine {
                 let chosen = if self.holds(&parts[0]) { &parts[1] } else { &parts[2] };
                 self.value(chosen)
             }
-            Expr::Store(site, operands) => {
-                let (address, value) = (self.address(&operands[0]), self.value(&operands[1]));
-                self.write(address, value, *site);
-                value
-            }
-            Expr::SetClock(site, operands) => {
-                let (address, value) = (self.address(&operands[0]), self.value(&operands[1]));
-                self.set_clock(address, value, *site);
-                value
-            }
+            Expr::Store(site, operands) => self.store(operands, *site),
+            Expr::SetClock(site, operands) => self.store_clock(operands, *site),
             Expr::Modify { operator, yields_old, site, operands } => {
                 let (address, operand) = (self.address(&operands[0]), self.value(&operands[1]));
                 let old = self.values[address];
@@ -173,7 +189,7 @@ impl Machine {
         for statement in statements {
             let flow = match statement {
                 Statement::Evaluate(expr) => {
-                    self.compute(expr);
+                    self.perform(expr);
                     continue;
                 }
                 Statement::Clear(first, length) => {

@@ -31,8 +31,6 @@ pub enum Visibility {
     /// A process's variable or location. Only the process's own moves change it.
     Process,
     Global,
-    /// Above every cell.
-    Nothing,
 }
 
 #[derive(Clone, Copy)]
@@ -56,8 +54,8 @@ pub struct Machine {
     /// The first address of each variable, ascending.
     names: Vec<(Address, Arc<str>)>,
     pub readers: Readers,
-    /// The least visible cells whose reading is noted.
-    noted: Visibility,
+    /// Whether a reader is to be woken by what it reads.
+    is_noting: bool,
     may_write: bool,
     pub now: f64,
     /// Lowered by evaluation to the next time at which a comparison of clocks may change.
@@ -77,7 +75,7 @@ impl Machine {
             slots: vec![Slot { low: 0.0, high: 0.0, visibility: Visibility::Global }; 2],
             names: vec![(0, "".into())],
             readers: Readers::default(),
-            noted: Visibility::Nothing,
+            is_noting: false,
             may_write: true,
             now: 0.0,
             horizon: f64::INFINITY,
@@ -115,20 +113,20 @@ impl Machine {
     /// What follows is an update.
     #[inline]
     pub fn begin_update(&mut self) {
-        (self.noted, self.may_write) = (Visibility::Nothing, true);
+        (self.is_noting, self.may_write) = (false, true);
     }
 
     /// What follows is evaluated once, and must change nothing.
     #[inline]
     pub fn begin_look(&mut self) {
-        (self.noted, self.may_write) = (Visibility::Nothing, false);
+        (self.is_noting, self.may_write) = (false, false);
     }
 
     /// What follows must change nothing, and its reader is woken when its value may have changed.
     #[inline]
-    pub fn begin_watch(&mut self, reader: usize, noted: Visibility) {
+    pub fn begin_watch(&mut self, reader: usize) {
         self.readers.begin(reader);
-        (self.noted, self.may_write) = (noted, false);
+        (self.is_noting, self.may_write) = (true, false);
     }
 
     #[inline]
@@ -161,15 +159,15 @@ impl Machine {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, address: usize) -> f64 {
-        if self.slots[address].visibility >= self.noted {
+        if self.is_noting && self.slots[address].visibility > Visibility::Local {
             self.readers.note_read(address);
         }
         self.values[address]
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, address: usize, value: f64, site: Site) {
         let slot = self.slots[address];
         // A double may be NaN.

@@ -44,7 +44,7 @@ impl Readers {
         self.tickets[reader] = self.current;
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn note_read(&mut self, cell: usize) {
         let list = &mut self.by_cell[cell];
         if list.last() == Some(&self.current) {
@@ -63,10 +63,16 @@ impl Readers {
         list.reserve(list.len() + 8);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_write(&mut self, cell: usize) {
         // While a model is being compiled, there are no lists.
-        let Some(list) = self.by_cell.get_mut(cell) else { return };
+        if self.by_cell.get(cell).is_some_and(|list| !list.is_empty()) {
+            self.wake_readers(cell);
+        }
+    }
+
+    fn wake_readers(&mut self, cell: usize) {
+        let list = &mut self.by_cell[cell];
         for &ticket in &*list {
             let current = &mut self.tickets[owner(ticket)];
             if *current == ticket {

@@ -30,7 +30,7 @@
 //! - [`window`] finds a process's window and draws in it, and [`agenda`] says whose turn it is.
 //! - [`step`] takes an edge, with its receivers and branches.
 //! - [`rates`] gives clocks the rates that the current locations ask for.
-//! - The expressions that an [`Observer`] watches are readers too. One that compares clocks also
+//! - [`watches`] follows expressions for an [`Observer`]. One that compares clocks also
 //!   sets an alarm for the time at which the comparison will change.
 //!
 //! Readers are numbered: the windows of the processes, then their rates, then the watches. Every
@@ -40,21 +40,21 @@ mod agenda;
 mod rates;
 mod step;
 mod tournament;
+mod watches;
 mod window;
 
-use crate::code::{Expr, Relation};
+pub use watches::{Observer, Watch};
+
+use crate::code::Expr;
 use crate::compile::Compiler;
-use crate::error::{Error, Fallible, Fault, Result, Site, Sources, fail};
-use crate::machine::{EACH_DELAY, Line, Machine, Readers, Span, Visibility, is_by};
-use crate::network::{Edge, Haste, Location, Network};
+use crate::error::{Error, Fallible, Fault, Result, Sources, fail};
+use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by};
+use crate::network::{Edge, Haste, Location, Network, Process};
 use crate::{Settings, limits};
 use agenda::{Agenda, Queue};
 use p2vlmc::RunRng;
 use rates::Rates;
-use tournament::Tournament;
-
-/// A curved expression is looked at this often within a bound on time, and around every step.
-const CURVE_POINTS: f64 = 1000.0;
+use watches::Watches;
 
 /// What every run of a query shares.
 #[derive(Clone, Copy)]
@@ -90,21 +90,6 @@ pub enum Bound {
     Cost(Watch, f64),
 }
 
-pub struct Watch {
-    pub expr: Expr,
-    pub site: Site,
-    /// Whether it may be sampled, should it be curved. Otherwise that is an error.
-    pub may_curve: bool,
-}
-
-pub trait Observer {
-    /// A watch follows this line from now on. Gives whether it is still of interest.
-    fn see(&mut self, watch: usize, now: f64, line: Line) -> bool;
-
-    /// All the watches that changed at a step or an alarm have been seen. Gives whether to stop.
-    fn is_done(&mut self, now: f64) -> bool;
-}
-
 pub struct Simulator<'a> {
     experiment: Experiment<'a>,
     pub machine: Machine,
@@ -116,9 +101,7 @@ pub struct Simulator<'a> {
     /// How many processes are in committed locations.
     committed: usize,
     rates: Option<Rates>,
-    alarms: Tournament,
-    /// Whether a watch is being sampled.
-    has_curves: bool,
+    watches: Watches,
     /// Of the step that is being taken.
     receivers: Vec<(usize, &'a Edge)>,
     weights: Vec<f64>,
@@ -131,7 +114,16 @@ impl<'a> Simulator<'a> {
     pub fn new(experiment: Experiment<'a>) -> Self {
         let (network, mut machine) = (experiment.network, experiment.initial.clone());
         let (processes, cells) = (network.processes.len(), machine.values.len());
-        machine.readers = Readers::new(cells, 2 * processes + experiment.watches.len());
+        let watches = Watches::new(experiment.watches);
+        machine.readers = Readers::new(cells, 2 * processes + watches.readers());
+        // Monitors tend to come last, and need no place in the agenda.
+        let is_passive = |process: &Process| {
+            network.locations[process.locations.clone()]
+                .iter()
+                .all(|own| own.is_passive && own.clock_rates.is_empty())
+        };
+        let active =
+            processes - network.processes.iter().rev().take_while(|last| is_passive(last)).count();
         let has_rates = network.locations.iter().any(|location| !location.clock_rates.is_empty());
         Self {
             experiment,
@@ -142,11 +134,10 @@ impl<'a> Simulator<'a> {
                 .map(|process| &network.locations[process.initial])
                 .collect(),
             options: vec![Vec::new(); processes],
-            agenda: Agenda::new(processes),
+            agenda: Agenda::new(active),
             committed: 0,
             rates: has_rates.then(|| Rates::new(processes, cells)),
-            alarms: Tournament::new(experiment.watches.len()),
-            has_curves: false,
+            watches,
             receivers: Vec::new(),
             weights: Vec::new(),
             suspect: None,
@@ -192,14 +183,14 @@ impl<'a> Simulator<'a> {
     }
 
     fn start(&mut self, run: u64) -> Fallible<()> {
-        let Experiment { network, initial, watches, seed, .. } = self.experiment;
+        let Experiment { network, initial, seed, .. } = self.experiment;
         self.machine.values.copy_from_slice(&initial.values);
         (self.machine.now, self.machine.rng) = (0.0, RunRng::new(seed, run));
         self.machine.readers.reset();
         self.machine.refuel();
         self.agenda.clear();
-        self.alarms.clear();
-        (self.steps, self.committed, self.has_curves) = (0, 0, false);
+        self.watches.alarms.clear();
+        (self.steps, self.committed, self.watches.has_curves) = (0, 0, false);
         for (index, process) in network.processes.iter().enumerate() {
             let location = &network.locations[process.initial];
             self.locations[index] = location;
@@ -212,7 +203,8 @@ impl<'a> Simulator<'a> {
         if let Some(rates) = &mut self.rates {
             rates.restart(&mut self.machine);
         }
-        (0..watches.len()).for_each(|watch| self.machine.readers.wake(self.first_watch() + watch));
+        (0..self.watches.readers())
+            .for_each(|watch| self.machine.readers.wake(self.first_watch() + watch));
         if !network.setup.is_empty() {
             self.machine.begin_update();
             self.machine.execute(&network.setup);
@@ -280,13 +272,13 @@ impl<'a> Simulator<'a> {
     #[inline]
     fn delay(&mut self, end: f64) -> Arrival {
         let (turn, alarm, before) =
-            (self.agenda.next_time(), self.alarms.earliest(), self.machine.now);
+            (self.agenda.next_time(), self.watches.alarms.earliest(), self.machine.now);
         let next = if alarm < turn { alarm } else { turn };
         let is_over = !is_by(next, end) || next == f64::INFINITY;
         let arrival = if next < end { next } else { end };
         if arrival > before && arrival < f64::INFINITY {
             self.machine.now = arrival;
-            if self.has_curves {
+            if self.watches.has_curves {
                 self.machine.readers.note_write(EACH_DELAY);
                 return Arrival::Alarm;
             }
@@ -297,7 +289,7 @@ impl<'a> Simulator<'a> {
         }
         // What holds at the end of a delay is seen before any step changes it.
         if is_by(alarm, now) {
-            while let Some(watch) = self.alarms.pop(now) {
+            while let Some(watch) = self.watches.alarms.pop(now) {
                 self.machine.readers.wake(self.first_watch() + watch);
             }
             return Arrival::Alarm;
@@ -324,45 +316,6 @@ impl<'a> Simulator<'a> {
         }
         self.machine.readers.woken.clear();
         Ok(())
-    }
-
-    #[inline]
-    fn watch(&mut self, reader: usize, observer: &mut impl Observer) -> Fallible<()> {
-        let (index, machine) = (reader - self.first_watch(), &mut self.machine);
-        let watch = &self.experiment.watches[index];
-        machine.begin_watch(reader, Visibility::Process);
-        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
-        let line = machine.line(&watch.expr);
-        if machine.is_curved && watch.may_curve {
-            self.has_curves = true;
-            machine.read(EACH_DELAY);
-            if let Bound::Time(end) = self.experiment.bound {
-                machine.horizon = machine.horizon.min(machine.now + end / CURVE_POINTS + 1e-20);
-            }
-        } else {
-            machine.require_linear(watch.site);
-        }
-        machine.fault()?;
-        if !observer.see(index, machine.now, line) {
-            machine.readers.retire(reader);
-            machine.horizon = f64::INFINITY;
-        }
-        self.alarms.set(index, machine.horizon);
-        Ok(())
-    }
-
-    /// When a cost will reach its limit at the present rates. Nothing if it is past it.
-    fn time_of(&mut self, cost: &Watch, limit: f64) -> Fallible<Option<f64>> {
-        let machine = &mut self.machine;
-        machine.begin_look();
-        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
-        let line = machine.line(&cost.expr);
-        machine.is_curved |= machine.horizon.is_finite();
-        machine.require_linear(cost.site);
-        let time =
-            if line.slope > 0.0 { (limit - line.offset) / line.slope } else { f64::INFINITY };
-        let is_within = machine.compare(Relation::AT_MOST, line, Line::level(limit));
-        machine.fault().map(|()| is_within.then_some(time))
     }
 
     #[cold]

@@ -2,7 +2,7 @@
 
 use super::Simulator;
 use crate::error::{Fallible, Site, fail};
-use crate::machine::{Machine, Visibility};
+use crate::machine::Machine;
 
 pub struct Rates {
     /// The clocks that each process has a claim on.
@@ -65,7 +65,7 @@ impl Simulator<'_> {
         }
         for index in 0..woken {
             let Some(process) = claimant(machine, index) else { continue };
-            machine.begin_watch(processes + process, Visibility::Global);
+            machine.begin_watch(processes + process);
             for claim in &self.locations[process].clock_rates {
                 let (clock, rate) = (machine.address(&claim.clock), machine.value(&claim.rate));
                 if !rate.is_finite() {
@@ -79,7 +79,9 @@ impl Simulator<'_> {
                 rates.claimed[process].push(clock);
             }
             // A process leaves no tickets at its own clocks.
-            machine.readers.wake(process);
+            if !self.locations[process].is_passive {
+                machine.readers.wake(process);
+            }
             machine.fault().inspect_err(|_| self.suspect = Some(process))?;
         }
         for clock in rates.released.drain(..).filter(|&clock| rates.claims[clock] == 0) {

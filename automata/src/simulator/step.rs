@@ -2,22 +2,28 @@
 
 use super::Simulator;
 use super::agenda::choose;
+use crate::code::Address;
 use crate::error::{Fallible, fail};
 use crate::machine::EACH_STEP;
 use crate::network::{Edge, Haste, Location};
 use rand::RngExt;
+
+/// Up to this many receiving edges are scanned faster than they are searched.
+const FEW_INPUTS: usize = 8;
 
 impl<'a> Simulator<'a> {
     /// The process takes one of the edges that are enabled now, if there is any.
     #[inline]
     pub(super) fn take_turn(&mut self, process: usize) -> Fallible<()> {
         let now = self.machine.now;
-        let mut enabled = self.options[process].iter().filter(|option| option.1.contains(now));
-        let chosen = match self.options[process].len() {
-            0 | 1 => 0,
-            _ => choose(enabled.clone().count().max(1), &mut self.machine.rng),
+        let chosen = match &self.options[process][..] {
+            [only] => Some(only).filter(|only| only.1.contains(now)),
+            options => {
+                let mut enabled = options.iter().filter(|option| option.1.contains(now));
+                enabled.nth(choose(enabled.clone().count().max(1), &mut self.machine.rng))
+            }
         };
-        match enabled.nth(chosen) {
+        match chosen {
             Some(&(edge, _)) => self.step(process, edge),
             None => {
                 self.machine.readers.wake(process);
@@ -70,9 +76,12 @@ impl<'a> Simulator<'a> {
         self.receivers.clear();
         let Some(channel) = &edge.channel else { return Ok(()) };
         self.machine.begin_look();
-        let channel = self.machine.address(channel);
+        let channel = match edge.known_channel {
+            Edge::COMPUTED => self.machine.address(channel) as Address,
+            known => known,
+        };
         self.check(sender)?;
-        for &listener in &self.experiment.network.listeners[channel] {
+        for &listener in &self.experiment.network.listeners[channel as usize] {
             let listener = listener as usize;
             if listener != sender && !self.locations[listener].inputs.is_empty() {
                 self.offer(listener, channel)?;
@@ -81,20 +90,26 @@ impl<'a> Simulator<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn offer(&mut self, listener: usize, channel: usize) -> Fallible<()> {
-        let (inputs, machine) = (&self.locations[listener].inputs[..], &mut self.machine);
-        let known =
-            inputs[inputs.partition_point(|edge| (edge.known_channel as usize) < channel)..].iter();
-        let known = known.take_while(|edge| edge.known_channel as usize == channel);
-        let computed = inputs.iter().rev().take_while(|edge| edge.known_channel == Edge::COMPUTED);
-        let mut has_one = false;
-        for edge in known.chain(computed) {
-            // The guard comes first, since it may be what keeps the index in range.
-            if machine.meets(&edge.guard)
-                && edge.channel.as_ref().is_some_and(|own| machine.address(own) == channel)
-            {
-                if std::mem::replace(&mut has_one, true) {
+    #[inline(always)]
+    fn offer(&mut self, listener: usize, channel: Address) -> Fallible<()> {
+        let (mut inputs, machine) = (&self.locations[listener].inputs[..], &mut self.machine);
+        if inputs.len() > FEW_INPUTS && inputs[inputs.len() - 1].known_channel != Edge::COMPUTED {
+            inputs = &inputs[inputs.partition_point(|edge| edge.known_channel < channel)..];
+            inputs = &inputs[..inputs.partition_point(|edge| edge.known_channel == channel)];
+        }
+        let others = self.receivers.len();
+        for edge in inputs {
+            let receives = match (edge.known_channel, &edge.channel) {
+                // The guard comes first, since it may be what keeps the index in range.
+                (Edge::COMPUTED, Some(own)) => {
+                    machine.meets(&edge.guard) && machine.value(own) == channel.into()
+                }
+                (own, _) => {
+                    own == channel && (edge.guard.clauses.is_empty() || machine.meets(&edge.guard))
+                }
+            };
+            if receives {
+                if self.receivers.len() > others {
                     machine.fail(
                         edge.site,
                         format_args!("two edges can receive this broadcast; only one may"),
@@ -112,7 +127,7 @@ impl<'a> Simulator<'a> {
         let target = loop {
             self.machine.begin_update();
             for action in &edge.update {
-                self.machine.value(action);
+                self.machine.perform(action);
             }
             self.check(process)?;
             match &self.experiment.network.locations[edge.target] {

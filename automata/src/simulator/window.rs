@@ -4,7 +4,7 @@ use super::Simulator;
 use super::agenda::Queue;
 use crate::code::Expr;
 use crate::error::{Fallible, Site};
-use crate::machine::{EACH_STEP, Machine, Visibility, is_by};
+use crate::machine::{EACH_STEP, Machine, Span, is_by};
 use crate::network::{Haste, Location};
 use rand::RngExt;
 use rand_distr::Exp1;
@@ -17,19 +17,24 @@ impl Simulator<'_> {
     pub(super) fn plan(&mut self, process: usize) -> Fallible<()> {
         let (location, machine) = (self.locations[process], &mut self.machine);
         let (options, now) = (&mut self.options[process], machine.now);
-        machine.begin_watch(process, Visibility::Global);
+        machine.begin_watch(process);
         options.clear();
 
         let latest = latest(machine, location);
         let (mut earliest, mut urgent) = (NEVER, NEVER);
         for edge in &location.outputs {
-            machine.spans(&edge.guard, latest, |span| {
+            let mut within = Span { from: now, to: latest };
+            while let Some(span) = machine.first_span(&edge.guard, within) {
                 options.push((edge, span));
                 earliest = if span.from < earliest { span.from } else { earliest };
                 if edge.is_urgent {
                     urgent = urgent.min(span.from);
                 }
-            });
+                if !edge.guard.is_intricate {
+                    break;
+                }
+                within.from = span.after();
+            }
         }
 
         let drawn = match &location.exponential {
@@ -56,17 +61,14 @@ impl Simulator<'_> {
 }
 
 /// How long a process may stay.
-#[inline]
+#[inline(always)]
 fn latest(machine: &mut Machine, Location { name, haste, invariant, .. }: &Location) -> f64 {
-    let (now, mut latest) = (machine.now, None);
-    machine.spans(invariant, if *haste == Haste::None { NEVER } else { now }, |span| {
-        if is_by(span.from, now) {
-            latest = Some(span.to);
-        }
-    });
-    latest.unwrap_or_else(|| {
-        machine.fail(invariant.site, format_args!("the invariant of `{name}` does not hold"))
-    })
+    let now = machine.now;
+    let within = Span { from: now, to: if *haste == Haste::None { NEVER } else { now } };
+    match machine.first_span(invariant, within) {
+        Some(span) if is_by(span.from, now) => span.to,
+        _ => machine.fail(invariant.site, format_args!("the invariant of `{name}` does not hold")),
+    }
 }
 
 #[inline]

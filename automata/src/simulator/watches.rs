@@ -1,0 +1,153 @@
+//! The expressions that a query or a table follows through a run.
+
+use super::tournament::Tournament;
+use super::{Bound, Simulator};
+use crate::code::{Address, Expr, Relation};
+use crate::compile::Compiler;
+use crate::error::{Fallible, Site};
+use crate::machine::{EACH_DELAY, Line};
+use crate::syntax::Node;
+use std::collections::BTreeMap;
+
+/// A curved expression is looked at this often within a bound on time, and around every step.
+const CURVE_POINTS: f64 = 1000.0;
+/// The fewest cases that are worth a switch.
+const CASES: usize = 4;
+
+pub struct Watch {
+    pub expr: Expr,
+    pub site: Site,
+    /// Whether it may be sampled, should it be curved. Otherwise that is an error.
+    pub may_curve: bool,
+}
+
+impl Watch {
+    pub fn truth(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
+        Ok(Self { expr: compiler.integer(node)?, site: node.site, may_curve: false })
+    }
+
+    pub fn number(compiler: &mut Compiler, node: &Node, may_curve: bool) -> Fallible<Self> {
+        Ok(Self { expr: compiler.number(node)?, site: node.site, may_curve })
+    }
+}
+
+pub trait Observer {
+    /// A watch follows this line from now on. Gives whether it is still of interest.
+    fn see(&mut self, watch: usize, now: f64, line: Line) -> bool;
+
+    /// All the watches that changed at a step or an alarm have been seen. Gives whether to stop.
+    fn is_done(&mut self, now: f64) -> bool;
+}
+
+pub struct Watches {
+    /// When each must be looked at again, even if no step comes.
+    pub alarms: Tournament,
+    /// Whether one is being sampled.
+    pub has_curves: bool,
+    /// For a watch that is a case of a switch, the cell and its value.
+    keys: Vec<Option<(usize, f64)>>,
+    switches: Vec<Switch>,
+}
+
+/// Many watches such as `owner == 1`, `owner == 2`, … would all wake whenever `owner` changes.
+/// Instead one reader follows the cell, and wakes only the cases of its new value.
+struct Switch {
+    cell: usize,
+    /// Values, ascending, with their watches.
+    cases: Vec<(f64, usize)>,
+}
+
+/// A cell, and the value that it must have for the expression to hold.
+fn key(expr: &Expr) -> Option<(Address, f64)> {
+    match expr {
+        Expr::All(parts) => parts.iter().rev().find_map(key),
+        Expr::Compare(Relation::EQUAL, sides) => match **sides {
+            [Expr::Cell(cell), Expr::Const(value)] | [Expr::Const(value), Expr::Cell(cell)] => {
+                Some((cell, value + 0.0)).filter(|_| !value.is_nan())
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+impl Watches {
+    pub fn new(watches: &[Watch]) -> Self {
+        let mut by_cell = BTreeMap::<_, Vec<_>>::new();
+        for (index, watch) in watches.iter().enumerate() {
+            if let Some((cell, value)) = key(&watch.expr) {
+                by_cell.entry(cell as usize).or_default().push((value, index));
+            }
+        }
+        let (mut keys, mut switches) = (vec![None; watches.len()], Vec::new());
+        for (cell, mut cases) in by_cell.into_iter().filter(|(_, cases)| cases.len() >= CASES) {
+            cases.sort_by(|a, b| a.0.total_cmp(&b.0));
+            cases.iter().for_each(|&(value, watch)| keys[watch] = Some((cell, value)));
+            switches.push(Switch { cell, cases });
+        }
+        Self { alarms: Tournament::new(watches.len()), has_curves: false, keys, switches }
+    }
+
+    /// The watches, then the switches.
+    pub fn readers(&self) -> usize {
+        self.keys.len() + self.switches.len()
+    }
+}
+
+impl Simulator<'_> {
+    #[inline]
+    pub(super) fn watch(&mut self, reader: usize, observer: &mut impl Observer) -> Fallible<()> {
+        let index = reader - self.first_watch();
+        self.machine.begin_watch(reader);
+        let Some(watch) = self.experiment.watches.get(index) else {
+            self.switch(index - self.watches.keys.len());
+            return Ok(());
+        };
+        let machine = &mut self.machine;
+        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
+        let line = match self.watches.keys[index] {
+            Some((cell, value)) if machine.values[cell] != value => Line::level(0.0),
+            _ => machine.line(&watch.expr),
+        };
+        if machine.is_curved && watch.may_curve {
+            self.watches.has_curves = true;
+            machine.read(EACH_DELAY);
+            if let Bound::Time(end) = self.experiment.bound {
+                let step = (end / CURVE_POINTS).max(1e-20);
+                machine.horizon = machine.horizon.min((machine.now / step + 1.001).floor() * step);
+            }
+        } else {
+            machine.require_linear(watch.site);
+        }
+        machine.fault()?;
+        if !observer.see(index, machine.now, line) {
+            machine.readers.retire(reader);
+            machine.horizon = f64::INFINITY;
+        }
+        self.watches.alarms.set(index, machine.horizon);
+        Ok(())
+    }
+
+    fn switch(&mut self, index: usize) {
+        let (first, Switch { cell, cases }) = (self.first_watch(), &self.watches.switches[index]);
+        let value = self.machine.read(*cell);
+        let from = &cases[cases.partition_point(|case| case.0 < value)..];
+        for case in from.iter().take_while(|case| case.0 == value) {
+            self.machine.readers.wake(first + case.1);
+        }
+    }
+
+    /// When a cost will reach its limit at the present rates. Nothing if it is past it.
+    pub(super) fn time_of(&mut self, cost: &Watch, limit: f64) -> Fallible<Option<f64>> {
+        let machine = &mut self.machine;
+        machine.begin_look();
+        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
+        let line = machine.line(&cost.expr);
+        machine.is_curved |= machine.horizon.is_finite();
+        machine.require_linear(cost.site);
+        let time =
+            if line.slope > 0.0 { (limit - line.offset) / line.slope } else { f64::INFINITY };
+        let is_within = machine.compare(Relation::AT_MOST, line, Line::level(limit));
+        machine.fault().map(|()| is_within.then_some(time.max(machine.now)))
+    }
+}
