@@ -33,7 +33,11 @@ plan_t make_plan(const index_t owner) {
 }
 
 bool taken[N];
-bool uses[N][N];</declaration>
+bool uses[N][N];
+
+// For queries: the time, and how long each use took, once it is over.
+clock t;
+double lasted[N][N];</declaration>
   <template>
     <name>Process</name>
     <parameter>const index_t me</parameter>
@@ -45,6 +49,7 @@ void hold(bool held) {
     const index_t resource = plan[turn].resource;
     taken[resource] = held;
     uses[me][resource] = held;
+    if (!held) lasted[me][resource] = x;
 }</declaration>
     <location id="id11" x="0" y="0">
       <name x="-15" y="-35">Waiting</name>

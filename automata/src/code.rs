@@ -168,7 +168,7 @@ impl Relation {
 
     #[inline]
     pub fn holds(self, a: f64, b: f64) -> bool {
-        let outcome = 3 - 2 * u8::from(a <= b) - u8::from(a != b && a <= b) - u8::from(a > b);
+        let outcome = 3 - 2 * u8::from(a <= b) - u8::from(a < b) - u8::from(a > b);
         self.0 >> outcome & 1 != 0
     }
 
