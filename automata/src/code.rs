@@ -112,6 +112,8 @@ pub enum Operator {
     Power,
     Min,
     Max,
+    /// The absolute difference.
+    Distance,
     WholeMultiply,
     WholeDivide,
     WholePower,
@@ -139,6 +141,7 @@ impl Operator {
             Self::Power => libm::pow(a, b),
             Self::Min => a.min(b),
             Self::Max => a.max(b),
+            Self::Distance => (a - b).abs(),
             Self::WholeMultiply => exact(a * b + 0.0)?,
             Self::WholePower => exact(libm::pow(a, b).trunc())?,
             Self::WholeDivide => whole().0.checked_div(whole().1).ok_or("division by zero")? as f64,

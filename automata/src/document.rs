@@ -163,9 +163,10 @@ impl Reader {
         let mut edges = Vec::new();
         for edge in children(element, "transition") {
             let (source, target) = (find(self, edge, "source")?, find(self, edge, "target")?);
-            let name = format!("{} -> {}", vertices[source].name, vertices[target].name);
+            let name = format!("{:.60} -> {:.60}", vertices[source].name, vertices[target].name);
+            let site = self.site(&format!("{title}, edge {name}"), edge);
             let mut label =
-                |kind, noun| self.label(edge, kind, &format!("{title}, {noun} of {name}"));
+                |kind, noun| self.label((edge, site), kind, &format!("{title}, {noun} of {name}"));
             edges.push(Edge {
                 source,
                 target,
@@ -185,6 +186,7 @@ impl Reader {
         let name = name.unwrap_or_else(|| {
             std::iter::once('_').chain(id.chars().filter(|&c| is_word(c)).take(40)).collect()
         });
+        let site = self.site(&format!("{title}, location {name}"), element);
         let has = |tag| children(element, tag).next().is_some();
         Ok(Vertex {
             is_named,
@@ -195,12 +197,16 @@ impl Reader {
                 _ => Haste::None,
             },
             invariant: self.label(
-                element,
+                (element, site),
                 "invariant",
                 &format!("{title}, invariant of {name}"),
             )?,
-            rate: self.label(element, "exponentialrate", &format!("{title}, rate of {name}"))?,
-            site: self.site(&format!("{title}, location {name}"), element),
+            rate: self.label(
+                (element, site),
+                "exponentialrate",
+                &format!("{title}, rate of {name}"),
+            )?,
+            site,
             name,
         })
     }
@@ -220,14 +226,14 @@ impl Reader {
     }
 
     /// A missing label is an empty one, at its parent.
-    fn label(&mut self, parent: Node, kind: &str, title: &str) -> Fallible<Text> {
+    fn label(&mut self, (parent, site): (Node, Site), kind: &str, title: &str) -> Fallible<Text> {
         let mut labels = children(parent, "label").filter(|label| {
             label.attribute("kind") == Some(kind) && !content(*label).trim().is_empty()
         });
         match (labels.next(), labels.next()) {
             (_, Some(second)) => fail!(self.text(title, second).site, "the label is given twice"),
             (Some(label), None) => Ok(self.text(title, label)),
-            (None, _) => Ok(self.0.add(title, "", Some(parent.range().start))),
+            (None, _) => Ok(Text { site, ..Text::default() }),
         }
     }
 

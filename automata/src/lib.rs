@@ -132,6 +132,9 @@ pub struct Settings {
     pub delta: f64,
     /// A run with more steps than this is an error.
     pub max_steps: u64,
+    /// How often, in the model's time, to sample an expression that is not linear in running clocks.
+    /// Without it, only `E` and `simulate` accept such an expression.
+    pub resolution: Option<f64>,
 }
 
 impl Default for Settings {
@@ -143,6 +146,7 @@ impl Default for Settings {
             epsilon: 0.05,
             delta: 0.002,
             max_steps: limits::STEPS_PER_RUN,
+            resolution: None,
         }
     }
 }
@@ -161,6 +165,9 @@ impl Settings {
                     Self::CHANCES
                 )));
             }
+        }
+        if self.resolution.is_some_and(|step| !(step > 0.0 && step.is_finite())) {
+            return Err(Error::new("the resolution must be above zero"));
         }
         if self.runs == Some(0) {
             Err(Error::new("there must be at least one run"))

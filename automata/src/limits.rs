@@ -1,7 +1,7 @@
 //! What a model may ask for. Passing a limit is an error that names it.
 
 /// The size of a model's file.
-pub const FILE_BYTES: usize = 32 << 20;
+pub const FILE_BYTES: usize = 16 << 20;
 /// The length of a name.
 pub const NAME_BYTES: usize = 200;
 /// How deep XML elements, and types, may nest.
@@ -22,5 +22,9 @@ pub const STEPS_PER_INSTANT: u64 = 1_000_000;
 pub const STEPS_PER_RUN: u64 = 100_000_000;
 /// The runs in a row that may miss the condition of a conditional probability.
 pub const RUNS_WITHOUT_CONDITION: u64 = 1_000_000;
-/// The numbers in the trajectories of one `simulate` query.
-pub const TRAJECTORY_NUMBERS: usize = 20_000_000;
+/// The expressions of one `simulate` query.
+pub const CURVES: usize = 1000;
+/// The points of one expression in one run. Past this it is thinned, which is no error.
+pub const CURVE_POINTS: usize = 20_000;
+/// The points that one `simulate` query keeps.
+pub const TRAJECTORY_POINTS: usize = 20_000_000;

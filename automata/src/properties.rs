@@ -118,6 +118,7 @@ impl Model {
         until: f64,
         settings: &Settings,
     ) -> Result<Sampler<'_>> {
+        settings.validate()?;
         if !(0.0..f64::INFINITY).contains(&until) {
             return Err(Error::new(format!("runs cannot end at the time {until}")));
         }

@@ -1,5 +1,6 @@
 //! What queries give.
 
+use super::Trajectory;
 use super::statistics::{Estimate, Tally};
 
 /// The answer to a query.
@@ -47,20 +48,4 @@ pub enum Answer {
     },
     /// The query is not statistical. This says what it is, such as "a symbolic query".
     Skipped(&'static str),
-}
-
-/// The values of some expressions along one run.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Trajectory {
-    /// The run's number.
-    pub run: u64,
-    pub(super) width: usize,
-    pub(super) numbers: Vec<f64>,
-}
-
-impl Trajectory {
-    /// Times, each with the expressions' values. Straight lines join them, so a jump is two points.
-    pub fn points(&self) -> impl Iterator<Item = (f64, &[f64])> + Clone {
-        self.numbers.chunks(self.width).map(|row| (row[0], &row[1..]))
-    }
 }

@@ -3,9 +3,11 @@
 mod answer;
 mod observers;
 mod statistics;
+mod trajectory;
 
-pub use answer::{Answer, Trajectory};
+pub use answer::Answer;
 pub use statistics::{Estimate, Tally};
+pub use trajectory::Trajectory;
 
 use crate::code::{Expr, Operator};
 use crate::compile::Compiler;
@@ -16,9 +18,10 @@ use crate::simulator::{Bound, Experiment, Simulator, Watch};
 use crate::syntax::Node;
 use crate::syntax::query::{self, Chance, Filter, Measure, Path, Question, Scope};
 use crate::{Settings, limits};
-use observers::{Conditional, Formula, Greatest, Recorder, Temporal};
+use observers::{Conditional, Formula, Greatest, Temporal};
 use statistics::{Moments, Precision, Wald};
 use std::ops::ControlFlow;
+use trajectory::Recorder;
 
 /// The runs of an `E` query that names no number.
 const EXPECTATION_RUNS: u64 = 1000;
@@ -277,6 +280,9 @@ impl Checker<'_> {
         filter: Option<&Filter>,
     ) -> Result<Answer> {
         let (plan, most) = self.explaining(|compiler| {
+            if let Some((_, extra)) = values.get(limits::CURVES) {
+                fail!(extra.site, "the limit is {} expressions", limits::CURVES);
+            }
             let mut plan = Plan::new(compiler, scope)?;
             for (_, value) in values {
                 plan.watches.push(Watch::number(compiler, value, true)?);
@@ -287,37 +293,29 @@ impl Checker<'_> {
                 filter.and_then(|filter| filter.most.as_ref()).map(|most| count(compiler, most));
             Ok((plan, most.transpose()?))
         })?;
-        let (experiment, limit) = (self.experiment(&plan), limits::TRAJECTORY_NUMBERS);
-        let too_many = || {
-            Error::new(format!(
-                "the trajectories pass the limit of {limit} numbers; ask for fewer or shorter runs"
-            ))
-        };
+        let (experiment, limit) = (self.experiment(&plan), limits::TRAJECTORY_POINTS);
         let run = |simulator: &mut Simulator, run, kept: &mut Vec<Trajectory>| {
-            let mut recorder = Recorder::new(values.len(), limit);
+            let mut recorder = Recorder::new(values.len());
             simulator.run(run, &mut recorder)?;
-            if recorder.rows.len() > limit {
-                return Err(too_many());
-            }
-            recorder.add_row(simulator.machine.now);
-            if recorder.rows.len() > 1 && (filter.is_none() || recorder.has_met_goal) {
-                recorder.rows.shrink_to_fit();
-                kept.push(Trajectory { run, width: values.len() + 1, numbers: recorder.rows });
+            if filter.is_none() || recorder.has_met_goal {
+                kept.push(recorder.finish(run, simulator.machine.now));
             }
             Ok(())
         };
         let mut runs = plan.runs.or(self.settings.runs).unwrap_or(1);
-        let (mut trajectories, mut numbers) = (Vec::new(), 0);
+        let (mut trajectories, mut points) = (Vec::new(), 0);
         Runs { count: runs, batch: 256 }.in_batches(
             || Simulator::new(experiment),
             run,
             |batch| {
                 for trajectory in batch.drain(..) {
-                    numbers += trajectory.numbers.len();
+                    points += trajectory.curves.iter().map(Vec::len).sum::<usize>();
                     let made = trajectory.run + 1;
                     trajectories.push(trajectory);
-                    if numbers > limit {
-                        return Err(too_many());
+                    if points > limit {
+                        return Err(Error::new(format!(
+                            "the runs pass the limit of {limit} points; ask for fewer"
+                        )));
                     } else if Some(trajectories.len() as u64) == most {
                         runs = made;
                         return Ok(ControlFlow::Break(()));

@@ -1,7 +1,7 @@
 //! The functions and constants that every model has.
 
-use super::{Compiler, Type, Value};
-use crate::code::{Builtin, Expr};
+use super::{Compiler, Type, Value, fold};
+use crate::code::{Builtin, Expr, Operator};
 use crate::error::{Fallible, Site, fail};
 use crate::syntax::Node;
 use p2vlmc::RunRng;
@@ -107,6 +107,17 @@ impl Compiler {
             "signbit" | "isfinite" | "isinf" | "isnan" | "isnormal" => Type::Bool,
             _ => Type::Double,
         };
+        // As operators, these can be followed exactly while clocks run.
+        if let Some(operator) = match name {
+            "abs" | "fabs" => Some(Operator::Distance),
+            "fmin" => Some(Operator::Min),
+            "fmax" => Some(Operator::Max),
+            _ => None,
+        } {
+            let mut operands = arguments.into_iter().map(|value| value.expr);
+            let [a, b] = [(); 2].map(|()| operands.next().unwrap_or(Expr::Const(0.0)));
+            return Ok(Value::computed(fold::arithmetic(operator, a, b, site), ty));
+        }
         let is_random = matches!(builtin, Builtin::Random(_));
         self.uses.chance |= is_random;
         let is_known = !is_random && arguments.iter().all(|value| value.expr.constant().is_some());

@@ -11,6 +11,7 @@ use crate::code::{Expr, Operator, Relation};
 use crate::error::Site;
 use crate::network::{Clause, Condition};
 
+pub const NOT_LINEAR: &str = "this cannot be followed while time passes: running clocks may only be added, scaled and compared";
 const PRECISION: f64 = 1.0 / (1u64 << 44) as f64;
 
 #[inline]
@@ -168,6 +169,12 @@ impl Machine {
                         let is_less = self.compare(Relation::LESS, a, b);
                         if is_less == (*operator == Operator::Min) { a } else { b }
                     }
+                    Operator::Distance if a.slope != b.slope => {
+                        match self.compare(Relation::LESS, a, b) {
+                            true => b.plus(a, -1.0),
+                            false => a.plus(b, -1.0),
+                        }
+                    }
                     _ => {
                         self.is_curved |= a.slope != 0.0 || b.slope != 0.0;
                         Line::level(self.apply(*operator, a.at(self.now), b.at(self.now), *site))
@@ -285,8 +292,7 @@ impl Machine {
     #[inline]
     pub fn require_linear(&mut self, site: Site) {
         if self.is_curved {
-            let rule = "running clocks may only be added, scaled and compared";
-            self.fail(site, format_args!("this cannot be followed while time passes: {rule}"));
+            self.fail(site, format_args!("{NOT_LINEAR}"));
         }
     }
 }

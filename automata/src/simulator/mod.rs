@@ -66,6 +66,7 @@ pub struct Experiment<'a> {
     bound: &'a Bound,
     seed: u64,
     max_steps: u64,
+    resolution: Option<f64>,
 }
 
 impl<'a> Experiment<'a> {
@@ -77,9 +78,11 @@ impl<'a> Experiment<'a> {
         bound: &'a Bound,
         settings: &Settings,
     ) -> Self {
-        let (Compiler { machine: initial, sources, .. }, Settings { seed, max_steps, .. }) =
-            (compiler, *settings);
-        Self { network, initial, sources, watches, bound, seed, max_steps }
+        let (
+            Compiler { machine: initial, sources, .. },
+            Settings { seed, max_steps, resolution, .. },
+        ) = (compiler, *settings);
+        Self { network, initial, sources, watches, bound, seed, max_steps, resolution }
     }
 }
 
@@ -154,8 +157,7 @@ impl<'a> Simulator<'a> {
 
     /// Whether some process would have acted, had the run gone on.
     pub fn is_going(&self) -> bool {
-        let can_act = |options: &Vec<_>| !options.is_empty();
-        self.agenda.next_time().is_finite() || self.options.iter().any(can_act)
+        self.agenda.next_time().is_finite()
     }
 
     /// The value of an expression in the last state of a run.
@@ -224,7 +226,7 @@ impl<'a> Simulator<'a> {
             Bound::Cost(..) => (f64::INFINITY, u64::MAX),
         };
         // Turns, unlike steps, include those in which nothing fires.
-        let (mut turns, mut turns_before_now) = (0, 0);
+        let (mut turns, mut turns_before_now, mut mover) = (0, 0, 0);
         loop {
             self.update_rates()?;
             if let Bound::Cost(cost, limit) = self.experiment.bound {
@@ -235,36 +237,32 @@ impl<'a> Simulator<'a> {
             if observer.is_done(self.machine.now) || self.steps == last_step {
                 return Ok(());
             }
+            // A bound on steps ends even a run in which no time passes.
+            let is_zeno =
+                turns - turns_before_now > limits::STEPS_PER_INSTANT && last_step == u64::MAX;
+            if is_zeno || turns > self.experiment.max_steps {
+                return self.give_up(mover, is_zeno);
+            }
             self.machine.refuel();
             turns += 1;
 
-            let process = if self.committed > 0 {
-                self.agenda.pick(Queue::Committed, &mut self.machine.rng)
-            } else if let Some(process) = self.agenda.pick(Queue::Ready, &mut self.machine.rng) {
-                Some(process)
+            let queue = if self.committed > 0 { Queue::Committed } else { Queue::Ready };
+            if let Some(process) = self.agenda.pick(queue, &mut self.machine.rng) {
+                mover = process;
             } else if self.agenda.queue(Queue::Stuck).is_empty() {
                 turns_before_now = turns;
                 self.rates.as_ref().map_or(Ok(()), |rates| rates.agree(&self.machine))?;
                 match self.delay(end) {
                     Arrival::End => return Ok(()),
-                    Arrival::Alarm if turns <= self.experiment.max_steps => continue,
-                    Arrival::Alarm => Some(0),
-                    Arrival::Turn(process) => Some(process),
+                    Arrival::Alarm => continue,
+                    Arrival::Turn(process) => mover = process,
                 }
+            } else if self.step_to_committed()? {
+                continue;
             } else {
-                None
-            };
-            if turns - turns_before_now > limits::STEPS_PER_INSTANT
-                || turns > self.experiment.max_steps
-            {
-                return self.give_up(process.unwrap_or(0), turns);
+                return if is_by(end, self.machine.now) { Ok(()) } else { self.timelock() };
             }
-            match process {
-                Some(process) => self.take_turn(process)?,
-                None if self.step_to_committed()? => {}
-                None if is_by(end, self.machine.now) => return Ok(()),
-                None => return self.timelock(),
-            }
+            self.take_turn(mover)?;
         }
     }
 
@@ -319,10 +317,10 @@ impl<'a> Simulator<'a> {
     }
 
     #[cold]
-    fn give_up(&mut self, process: usize, turns: u64) -> Fallible<()> {
+    fn give_up(&mut self, process: usize, is_zeno: bool) -> Fallible<()> {
         let (site, limit) = (self.locations[process].site, self.experiment.max_steps);
         self.suspect = Some(process);
-        if turns > limit {
+        if !is_zeno {
             fail!(site, "the run has not reached its bound within the limit of {limit} steps");
         }
         fail!(

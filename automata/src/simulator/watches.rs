@@ -4,20 +4,20 @@ use super::tournament::Tournament;
 use super::{Bound, Simulator};
 use crate::code::{Address, Expr, Relation};
 use crate::compile::Compiler;
-use crate::error::{Fallible, Site};
-use crate::machine::{EACH_DELAY, Line};
+use crate::error::{Fallible, Site, fail};
+use crate::machine::{EACH_DELAY, Line, NOT_LINEAR};
 use crate::syntax::Node;
 use std::collections::BTreeMap;
 
 /// A curved expression is looked at this often within a bound on time, and around every step.
-const CURVE_POINTS: f64 = 1000.0;
+const GRID: f64 = 1000.0;
 /// The fewest cases that are worth a switch.
 const CASES: usize = 4;
 
 pub struct Watch {
     pub expr: Expr,
     pub site: Site,
-    /// Whether it may be sampled, should it be curved. Otherwise that is an error.
+    /// Whether it may be sampled, should it be curved. Otherwise that needs a resolution.
     pub may_curve: bool,
 }
 
@@ -34,6 +34,11 @@ impl Watch {
 pub trait Observer {
     /// A watch follows this line from now on. Gives whether it is still of interest.
     fn see(&mut self, watch: usize, now: f64, line: Line) -> bool;
+
+    /// A curved watch has this value now.
+    fn sample(&mut self, watch: usize, now: f64, value: f64) -> bool {
+        self.see(watch, now, Line::level(value))
+    }
 
     /// All the watches that changed at a step or an alarm have been seen. Gives whether to stop.
     fn is_done(&mut self, now: f64) -> bool;
@@ -109,23 +114,41 @@ impl Simulator<'_> {
             Some((cell, value)) if machine.values[cell] != value => Line::level(0.0),
             _ => machine.line(&watch.expr),
         };
-        if machine.is_curved && watch.may_curve {
-            self.watches.has_curves = true;
-            machine.read(EACH_DELAY);
-            if let Bound::Time(end) = self.experiment.bound {
-                let step = (end / CURVE_POINTS).max(1e-20);
-                machine.horizon = machine.horizon.min((machine.now / step + 1.001).floor() * step);
-            }
+        let is_wanted = if machine.is_curved {
+            self.prepare_to_sample(watch)?;
+            observer.sample(index, self.machine.now, line.at(self.machine.now))
         } else {
-            machine.require_linear(watch.site);
-        }
-        machine.fault()?;
-        if !observer.see(index, machine.now, line) {
+            machine.fault()?;
+            observer.see(index, machine.now, line)
+        };
+        let machine = &mut self.machine;
+        if !is_wanted {
             machine.readers.retire(reader);
             machine.horizon = f64::INFINITY;
         }
         self.watches.alarms.set(index, machine.horizon);
         Ok(())
+    }
+
+    /// Has a curved watch looked at after each delay, and at regular times.
+    #[cold]
+    fn prepare_to_sample(&mut self, watch: &Watch) -> Fallible<()> {
+        let machine = &mut self.machine;
+        let step = match (self.experiment.resolution, self.experiment.bound) {
+            (Some(step), _) => Some(step),
+            _ if !watch.may_curve => {
+                machine.fault()?;
+                fail!(watch.site, "{NOT_LINEAR}; with a resolution, it is sampled instead")
+            }
+            (None, Bound::Time(end)) => Some((end / GRID).max(1e-20)),
+            (None, _) => None,
+        };
+        if let Some(step) = step {
+            machine.horizon = machine.horizon.min((machine.now / step + 1.001).floor() * step);
+        }
+        self.watches.has_curves = true;
+        machine.read(EACH_DELAY);
+        machine.fault()
     }
 
     fn switch(&mut self, index: usize) {

@@ -105,14 +105,15 @@ fn simulate_writes_a_table_and_a_plot_in_which_text_stays_text() {
     check(&fixture, "bridge.xml -o runs.csv", &queries).success();
     let (table, plot) = (read(&fixture, "runs.csv"), read(&fixture, "runs.svg"));
     assert!(
-        table.starts_with(
-            "run,time,value(-Car.x),\"value(Car.x<Ship.x+1 && fmax(1,2)>0)\"\n0,0,0,1\n"
-        ),
+        table.starts_with("run,expression,time,value\n0,value(-Car.x),0,0\n0,value(-Car.x),4,-4\n"),
         "{table}"
     );
-    assert!(table.ends_with("\n1,4,-4,1\n"), "{table}");
+    assert!(table.ends_with("\n1,\"value(Car.x<Ship.x+1 && fmax(1,2)>0)\",4,1\n"), "{table}");
     assert!(plot.starts_with("<svg xmlns") && plot.contains(">Car.x&lt;Ship.x+1 &amp;&amp; "));
-    assert_eq!(read(&fixture, "runs-2.csv"), "run,time,value(taken)\n0,0,0\n0,1,0\n");
+    assert_eq!(
+        read(&fixture, "runs-2.csv"),
+        "run,expression,time,value\n0,value(taken),0,0\n0,value(taken),1,0\n"
+    );
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn huge_things_are_refused_before_they_are_made() {
         &declaring("bool b = forall (i : int32_t) forall (j : int) true;"),
         "limit of 4000000 operations",
     );
-    refused(&" ".repeat(limits::FILE_BYTES + 1), "limit of 32 MiB");
+    refused(&" ".repeat(limits::FILE_BYTES + 1), "limit of 16 MiB");
 }
 
 #[test]

@@ -42,11 +42,33 @@ fn clocks_are_watched_during_delays_up_to_the_bound() {
             ("Pr[<=99]([] P.A imply energy - t < 4)", 0.4),
             ("Pr[#<=9](<> t > 1000)", 1.0),
             ("E[<=20](max: t)", 20.0),
+            ("Pr[<=20](<> P.A && fabs(fmin(energy, 30) - 9) < 1)", 0.6),
             ("E[<=20](max: P.A * energy)", 10.0),
             ("E[<=20](min: (t <? 3) - (t >? 18))", -18.0),
             ("E[<=20](max: t * (10 - t))", 25.0),
             ("E[<=0.5](max: energy / t)", 2.0),
         ],
+    );
+}
+
+#[test]
+fn curved_expressions_are_sampled_at_a_resolution() {
+    let (model, settings) =
+        (model(WALK), Settings { resolution: Some(0.01), runs: Some(2000), ..Settings::default() });
+    let Answer::Probability { estimate, .. } =
+        answer(&model, "Pr[<=9](<> P.A && t * t > 9)", settings)
+    else {
+        panic!()
+    };
+    assert!((estimate.value - 0.7).abs() < 0.04, "{estimate:?}");
+    let Answer::Simulation { trajectories, .. } =
+        answer(&model, "simulate [<=3; 1] {sin(t)}", settings)
+    else {
+        panic!()
+    };
+    let curve = &trajectories[0].curves[0];
+    assert!(
+        curve.len() > 300 && curve.iter().all(|(time, value)| (time.sin() - value).abs() < 1e-12)
     );
 }
 
@@ -125,27 +147,31 @@ fn trajectories_have_their_corners_and_jumps() {
     let (runs, expressions, trajectories) =
         simulate("simulate 2 [<=20] { cost /* so far */, energy, }");
     assert_eq!((runs, expressions), (2, vec!["cost".to_owned(), "energy".to_owned()]));
-    let points: Vec<_> =
-        trajectories[1].points().map(|(time, values)| [time, values[0], values[1]]).collect();
-    let (t, e) = (points[1][0], 2.0 * points[1][0]);
-    let expected = [
-        [0.0; 3],
-        [t, 0.0, e],
-        [t, 3.0, e],
-        [t + 1.0, 3.0, e],
-        [t + 1.0, 6.0, e],
-        [20.0, 6.0, t + 19.0],
-    ];
-    assert_eq!(points.len(), expected.len(), "{points:?}");
-    assert!(
-        points.concat().iter().zip(expected.concat()).all(|(a, b)| (a - b).abs() < 1e-9),
-        "{points:?}"
+    let [cost, energy] = &trajectories[1].curves[..] else { panic!("two curves") };
+    let t = cost[1].0;
+    assert_eq!(
+        cost,
+        &[(0.0, 0.0), (t, 0.0), (t, 3.0), (t + 1.0, 3.0), (t + 1.0, 6.0), (20.0, 6.0)]
     );
+    assert_eq!(energy[..3], [(0.0, 0.0), (t, 2.0 * t), (t + 1.0, 2.0 * t)]);
+    assert!(energy.len() == 4 && (energy[3].1 - (t + 19.0)).abs() < 1e-9, "{energy:?}");
 
     let (runs, _, kept) = simulate("simulate [<=1; 1000] {cost} : 3 : P.B");
     assert!(kept.len() == 3 && runs == kept[2].run + 1);
-    assert!(kept.iter().all(|run| run.points().last().unwrap().1 == [3.0]));
+    assert!(kept.iter().all(|run| run.curves[0].last().unwrap().1 == 3.0));
     assert!((70..130).contains(&simulate("simulate [<=1; 1000] {cost} : P.B").2.len()));
+}
+
+#[test]
+fn a_long_curve_is_thinned_but_keeps_its_spikes() {
+    let model = model("int32_t n; ;; P()\nA @rate 1000\nA -> A @update n++ ;; system P;");
+    let query = "simulate [<=200] {n == 12345 ? 9 : n % 2}";
+    let Answer::Simulation { trajectories, .. } = answer(&model, query, Settings::default()) else {
+        panic!()
+    };
+    let curve = &trajectories[0].curves[0];
+    assert!(trajectories[0].is_thinned && (4000..=20_000).contains(&curve.len()));
+    assert!(curve.is_sorted_by_key(|point| point.0) && curve.iter().any(|point| point.1 == 9.0));
 }
 
 #[test]

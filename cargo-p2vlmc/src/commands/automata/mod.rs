@@ -45,6 +45,9 @@ struct Subject {
     #[arg(long, value_name = "N", default_value_t = limits::STEPS_PER_RUN)]
     #[arg(value_parser = value_parser!(u64).range(1..))]
     max_steps: u64,
+    /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: refuse it]
+    #[arg(long, value_name = "TIME")]
+    resolution: Option<f64>,
 }
 
 fn constant(text: &str) -> Result<(String, String)> {
@@ -61,7 +64,8 @@ impl Subject {
     }
 
     fn settings(&self) -> Settings {
-        Settings { seed: self.seed, max_steps: self.max_steps, ..Settings::default() }
+        let Self { seed, max_steps, resolution, .. } = *self;
+        Settings { seed, max_steps, resolution, ..Settings::default() }
     }
 }
 
@@ -82,9 +86,9 @@ fn push_number(line: &mut Vec<u8>, number: f64) {
     line.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
 }
 
-/// The first line of a CSV file. Only names need quoting, since cells are numbers and locations.
-fn header(names: impl IntoIterator<Item = String>) -> Result<Vec<u8>> {
+/// Names as part of a line of CSV. Only they need quoting, since cells are numbers and locations.
+fn quoted(names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(names)?;
-    Ok(writer.into_inner()?)
+    Ok(String::from_utf8(writer.into_inner()?)?.trim_end().to_owned())
 }

@@ -1,6 +1,6 @@
 //! `automata sample`: a table for `net learn`, or one run's observations for `net watch`.
 
-use super::{Subject, header, push_number};
+use super::{Subject, push_number, quoted};
 use crate::console::{self, count, counted};
 use crate::session::Session;
 use crate::{Status, store};
@@ -89,7 +89,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         console::progress("Sampling", &arguments.subject.model.display().to_string(), Some(runs));
     let mut totals = Default::default();
     store::write_output(output, |output| {
-        output.write_all(&header(columns.clone())?)?;
+        writeln!(output, "{}", quoted(&columns)?)?;
         totals = sampler.rows(runs, |cells| -> Result<()> {
             let parts = cells.par_chunks(CELLS_AT_ONCE.next_multiple_of(width));
             for text in parts.map(|cells| lines(cells, width)).collect::<Vec<_>>() {

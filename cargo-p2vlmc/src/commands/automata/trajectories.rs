@@ -1,6 +1,6 @@
 //! What `simulate` gives: a sketch for the terminal, a CSV file and a plot.
 
-use super::{header, push_number};
+use super::{push_number, quoted};
 use crate::chart::{Axis, BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH, frame};
 use crate::console::{self, counted, real};
 use crate::store;
@@ -26,6 +26,8 @@ pub struct Summary {
     runs: u64,
     /// The runs that met the goal, if there is one.
     kept: usize,
+    /// Whether some curve had too many points to keep them all.
+    thinned: bool,
     expressions: Vec<Extent>,
     csv: Option<PathBuf>,
     plot: Option<PathBuf>,
@@ -50,14 +52,20 @@ pub fn report(
     output: Option<(&Path, usize)>,
 ) -> Result<Summary> {
     let extent = |(index, expression): (usize, &String)| {
-        let (min, max) =
-            range(trajectories.iter().flat_map(Trajectory::points).map(|point| point.1[index]));
-        let sketch = trajectories.first().map(|first| sketch(first, index, (min, max)));
+        let curves = || trajectories.iter().map(|run| &run.curves[index]);
+        let (min, max) = range(curves().flatten().map(|point| point.1));
+        let sketch = curves().next().map(|first| sketch(first, (min, max)));
         Extent { expression: expression.clone(), min, max, sketch: sketch.unwrap_or_default() }
     };
     let extents = expressions.iter().enumerate().map(extent).collect();
-    let mut summary =
-        Summary { runs, kept: trajectories.len(), expressions: extents, csv: None, plot: None };
+    let mut summary = Summary {
+        runs,
+        kept: trajectories.len(),
+        thinned: trajectories.iter().any(|run| run.is_thinned),
+        expressions: extents,
+        csv: None,
+        plot: None,
+    };
     let Some((path, number)) = output else { return Ok(summary) };
 
     let mut csv = path.to_owned();
@@ -82,9 +90,9 @@ fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
     finite.fold((f64::NAN, f64::NAN), |(min, max), value| (min.min(value), max.max(value)))
 }
 
-fn sketch(trajectory: &Trajectory, index: usize, (min, max): (f64, f64)) -> String {
-    let mut points = trajectory.points().map(|(time, values)| (time, values[index])).peekable();
-    let (end, mut before) = (points.clone().last().unwrap_or_default().0, (0.0, min));
+fn sketch(curve: &[(f64, f64)], (min, max): (f64, f64)) -> String {
+    let mut points = curve.iter().copied().peekable();
+    let (end, mut before) = (curve.last().map_or(0.0, |last| last.0), (0.0, min));
     let block = |column: u32| {
         let time = end * (f64::from(column) + 0.5) / f64::from(SKETCH_WIDTH);
         while let Some(point) = points.next_if(|point| point.0 <= time) {
@@ -102,20 +110,22 @@ fn write_csv(
     trajectories: &[Trajectory],
     output: &mut dyn Write,
 ) -> Result<()> {
+    output.write_all(b"run,expression,time,value\n")?;
     // A spreadsheet would take a bare `-x` for a formula.
-    let columns = expressions.iter().map(|expression| format!("value({expression})"));
-    output.write_all(&header(["run", "time"].map(String::from).into_iter().chain(columns))?)?;
-    let mut line = Vec::new();
-    for trajectory in trajectories {
-        for (time, values) in trajectory.points() {
-            line.clear();
-            push_number(&mut line, trajectory.run as f64);
-            for &number in std::iter::once(&time).chain(values) {
+    let names = expressions.iter().map(|expression| quoted([format!("value({expression})")]));
+    let (names, mut line) = (names.collect::<Result<Vec<_>>>()?, Vec::new());
+    for Trajectory { run, curves, .. } in trajectories {
+        for (name, curve) in names.iter().zip(curves) {
+            let start = format!("{run},{name},");
+            for &(time, value) in curve {
+                line.clear();
+                line.extend_from_slice(start.as_bytes());
+                push_number(&mut line, time);
                 line.push(b',');
-                push_number(&mut line, number);
+                push_number(&mut line, value);
+                line.push(b'\n');
+                output.write_all(&line)?;
             }
-            line.push(b'\n');
-            output.write_all(&line)?;
         }
     }
     Ok(())
@@ -123,14 +133,14 @@ fn write_csv(
 
 fn draw(expressions: &[String], trajectories: &[Trajectory]) -> Markup {
     let shown = &trajectories[..trajectories.len().min(PLOTTED_RUNS)];
-    let points = || shown.iter().flat_map(Trajectory::points);
+    let points = || shown.iter().flat_map(|run| &run.curves).flatten();
     let axis = |(min, max): (f64, f64), pixels| match max - min {
         width if width.is_normal() => Axis { values: (min, max), pixels },
         _ if min.abs() < 1e15 => Axis { values: (min, min + 1.0), pixels },
         _ => Axis { values: (0.0, 1.0), pixels },
     };
     let x = axis(range(points().map(|point| point.0)), (LEFT, RIGHT));
-    let y = axis(range(points().flat_map(|point| point.1.iter().copied())), (BOTTOM, TOP));
+    let y = axis(range(points().map(|point| point.1)), (BOTTOM, TOP));
     let labelled = |axis: Axis| {
         let label = |tick: f32| {
             if tick == 0.0 || (1e-4..1e7).contains(&tick.abs()) {
@@ -145,7 +155,7 @@ fn draw(expressions: &[String], trajectories: &[Trajectory]) -> Markup {
     let marks = html! {
         @for (index, (colour, _)) in colours() {
             g.line stroke=(colour) stroke-opacity=(if shown.len() > 3 { 0.4 } else { 1.0 }) {
-                @for trajectory in shown { path d=(outline(trajectory, index, x, y)) {} }
+                @for trajectory in shown { path d=(outline(&trajectory.curves[index], x, y)) {} }
             }
         }
     };
@@ -169,11 +179,10 @@ fn draw(expressions: &[String], trajectories: &[Trajectory]) -> Markup {
 }
 
 /// Of the points in half a pixel's width, only the first, the extremes and the last are drawn.
-fn outline(trajectory: &Trajectory, index: usize, x: Axis, y: Axis) -> String {
-    let points = trajectory.points().filter(|point| point.1[index].is_finite());
-    let mut points = points
-        .map(|(time, values)| ((2.0 * x.at(time)).round() / 2.0, y.at(values[index])))
-        .peekable();
+fn outline(curve: &[(f64, f64)], x: Axis, y: Axis) -> String {
+    let points = curve.iter().filter(|point| point.1.is_finite());
+    let mut points =
+        points.map(|point| ((2.0 * x.at(point.0)).round() / 2.0, y.at(point.1))).peekable();
     let mut path = String::new();
     while let Some((column, first)) = points.next() {
         let (mut low, mut high, mut last) = (first, first, first);
@@ -193,6 +202,9 @@ impl fmt::Display for Summary {
         write!(f, "{}", counted(self.runs, "run"))?;
         if (self.kept as u64) < self.runs {
             write!(f, ", of which {} met the goal", console::count(self.kept as u64))?;
+        }
+        if self.thinned {
+            f.write_str(", thinned to the extremes of short stretches")?;
         }
         match self.csv.as_ref().zip(self.plot.as_ref()) {
             Some((csv, plot)) => {
