@@ -30,7 +30,7 @@ pub enum Expr {
     /// A comparison that involves clocks, and so may change during a delay.
     Race(Relation, Box<[Expr; 2]>),
     /// Whether this many cells are the same, from two addresses.
-    Same(u32, Box<[Expr; 2]>),
+    Same(u32, Site, Box<[Expr; 2]>),
     All(Box<[Expr]>),
     Any(Box<[Expr]>),
     Sum(Box<[Expr]>),

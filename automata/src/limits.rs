@@ -18,6 +18,8 @@ pub const CODE_SIZE: usize = 4_000_000;
 pub const WORK_PER_STEP: u64 = 200_000_000;
 /// The steps that a run may take while no time passes.
 pub const STEPS_PER_INSTANT: u64 = 1_000_000;
+/// Towards that limit, this many operations count as one more step.
+pub const WORK_LIKE_A_STEP: u64 = 500;
 /// The default for [`Settings::max_steps`](crate::Settings::max_steps).
 pub const STEPS_PER_RUN: u64 = 100_000_000;
 /// The runs in a row that may miss the condition of a conditional probability.

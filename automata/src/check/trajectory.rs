@@ -40,6 +40,13 @@ impl Recorder {
         Trajectory { run, ..self.trajectory }
     }
 
+    /// Ends one line and starts another.
+    fn turn(&mut self, index: usize, now: f64, line: Line) {
+        self.add_point(index, now);
+        self.lines[index] = Some(line);
+        self.add_point(index, now);
+    }
+
     fn add_point(&mut self, index: usize, now: f64) {
         let (Some(line), curve) = (self.lines[index], &mut self.trajectory.curves[index]) else {
             return;
@@ -60,17 +67,18 @@ impl Observer for Recorder {
         if watch == self.lines.len() {
             self.has_met_goal = line.offset != 0.0;
         } else if self.lines[watch] != Some(line) {
-            self.add_point(watch, now);
-            self.lines[watch] = Some(line);
-            self.add_point(watch, now);
+            self.turn(watch, now, line);
         }
         true
     }
 
     fn sample(&mut self, watch: usize, now: f64, value: f64) -> bool {
-        self.see(watch, now, Line::level(value));
+        if watch == self.lines.len() {
+            return self.see(watch, now, Line::level(value));
+        }
+        self.turn(watch, now, Line::level(value));
         // It does not stay at that level.
-        self.lines.get_mut(watch).and_then(Option::take);
+        self.lines[watch] = None;
         true
     }
 

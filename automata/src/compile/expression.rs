@@ -162,8 +162,7 @@ impl Compiler {
             let (a, b) = (this.expression(left)?, this.expression(right)?);
             let is_equality = [Relation::EQUAL, Relation::UNEQUAL].contains(&relation);
             if is_equality && a.ty.shape().is_some() && a.ty.is_plain() && a.ty.matches(&b.ty) {
-                this.grow(a.ty.size() as usize / 8, left.site)?;
-                let same = Expr::Same(a.ty.size(), Box::new([a.expr, b.expr]));
+                let same = Expr::Same(a.ty.size(), left.site, Box::new([a.expr, b.expr]));
                 return Ok(if relation == Relation::EQUAL { same } else { fold::not(same) });
             }
             Ok(fold::compare(

@@ -97,7 +97,7 @@ impl Machine {
                 let index = self.address(index);
                 self.value(&options[index])
             }
-            Expr::Same(length, operands) => f64::from(self.same(*length, operands)),
+            Expr::Same(length, site, operands) => f64::from(self.same(*length, operands, *site)),
             Expr::Copy(length, site, operands) => self.copy(*length, operands, *site),
             Expr::Builtin(site, builtin, arguments) => self.builtin(*builtin, arguments, *site),
         }
@@ -125,9 +125,10 @@ impl Machine {
     }
 
     #[inline(never)]
-    fn same(&mut self, length: u32, operands: &[Expr; 2]) -> bool {
+    fn same(&mut self, length: u32, operands: &[Expr; 2], site: Site) -> bool {
         let (a, b) = (self.address(&operands[0]), self.address(&operands[1]));
-        self.fault.is_none() && (0..length as usize).all(|i| self.read(a + i) == self.read(b + i))
+        self.spend(length.into(), site)
+            && (0..length as usize).all(|i| self.read(a + i) == self.read(b + i))
     }
 
     #[inline(never)]

@@ -129,9 +129,10 @@ impl Machine {
         (self.is_noting, self.may_write) = (true, false);
     }
 
+    /// Gives what has been spent.
     #[inline]
-    pub fn refuel(&mut self) {
-        self.fuel = limits::WORK_PER_STEP;
+    pub fn refuel(&mut self) -> u64 {
+        limits::WORK_PER_STEP - std::mem::replace(&mut self.fuel, limits::WORK_PER_STEP)
     }
 
     /// Takes the first fault since the last call.

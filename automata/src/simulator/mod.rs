@@ -226,7 +226,7 @@ impl<'a> Simulator<'a> {
             Bound::Cost(..) => (f64::INFINITY, u64::MAX),
         };
         // Turns, unlike steps, include those in which nothing fires.
-        let (mut turns, mut turns_before_now, mut mover) = (0, 0, 0);
+        let (mut turns, mut timeless, mut mover) = (0, 0, 0);
         loop {
             self.update_rates()?;
             if let Bound::Cost(cost, limit) = self.experiment.bound {
@@ -238,19 +238,18 @@ impl<'a> Simulator<'a> {
                 return Ok(());
             }
             // A bound on steps ends even a run in which no time passes.
-            let is_zeno =
-                turns - turns_before_now > limits::STEPS_PER_INSTANT && last_step == u64::MAX;
+            let is_zeno = timeless > limits::STEPS_PER_INSTANT && last_step == u64::MAX;
             if is_zeno || turns > self.experiment.max_steps {
                 return self.give_up(mover, is_zeno);
             }
-            self.machine.refuel();
+            timeless += 1 + self.machine.refuel() / limits::WORK_LIKE_A_STEP;
             turns += 1;
 
             let queue = if self.committed > 0 { Queue::Committed } else { Queue::Ready };
             if let Some(process) = self.agenda.pick(queue, &mut self.machine.rng) {
                 mover = process;
             } else if self.agenda.queue(Queue::Stuck).is_empty() {
-                turns_before_now = turns;
+                timeless = 0;
                 self.rates.as_ref().map_or(Ok(()), |rates| rates.agree(&self.machine))?;
                 match self.delay(end) {
                     Arrival::End => return Ok(()),
@@ -325,7 +324,7 @@ impl<'a> Simulator<'a> {
         }
         fail!(
             site,
-            "a Zeno run: {} steps were taken while no time passed",
+            "a Zeno run: it passes the limit of {} steps in which no time passes",
             limits::STEPS_PER_INSTANT
         )
     }

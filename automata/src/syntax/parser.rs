@@ -188,7 +188,7 @@ fn skip_blanks(mut text: &str) -> &str {
         // A backslash continues a line.
         text = text.trim_start_matches(|c: char| c.is_whitespace() || "\\\u{feff}".contains(c));
         if text.starts_with("//") {
-            text = text.find('\n').map_or("", |end| &text[end..]);
+            text = text.find(['\n', '\r']).map_or("", |end| &text[end..]);
         } else if let Some((_, after)) = text.strip_prefix("/*").and_then(|t| t.split_once("*/")) {
             text = after;
         } else {

@@ -77,7 +77,7 @@ pub fn lines(text: &Text) -> Vec<&str> {
         let token = parser.advance();
         let (end, next) = (offset(token.site) + token.text.len(), offset(parser.site()));
         let gap = text.content[end..next].trim_start_matches([' ', '\t']);
-        if parser.is_done() || (gap.contains('\n') && !gap.starts_with('\\')) {
+        if parser.is_done() || (gap.contains(['\n', '\r']) && !gap.starts_with('\\')) {
             lines.push(&text.content[std::mem::replace(&mut start, next)..end]);
         }
     }

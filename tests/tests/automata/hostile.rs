@@ -97,6 +97,13 @@ fn endless_work_is_cut_off() {
         format!("void f0() {{}} {doubling} ;; P()\nA urgent\nB\nA -> B @update f60() ;; system P;");
     refused(&xml(&sketch), "an endless loop");
 
+    refused(
+        &declaring("int a[99999], b[99999]; int f() { while (a == b) {} return 1; } int n = f();"),
+        "an endless loop",
+    );
+    let slow = "void f() { int32_t i; for (i = 0; i < 1000000; i++) {} } ;; P()\nA urgent\nA -> A @update f() ;; system P;";
+    refused(&xml(slow), "a Zeno run");
+
     let model = crate::model("clock x; ;; P()\nA @rate 1 @invariant x' == 0\nA -> A ;; system P;");
     let error = model.check(
         &Query::new("Pr[x<=1](<> false)"),

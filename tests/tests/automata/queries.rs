@@ -70,6 +70,14 @@ fn curved_expressions_are_sampled_at_a_resolution() {
     assert!(
         curve.len() > 300 && curve.iter().all(|(time, value)| (time.sin() - value).abs() < 1e-12)
     );
+    // It is level for the one unit of time in which the clock stands still.
+    let Answer::Simulation { trajectories, .. } =
+        answer(&model, "simulate [<=20; 1] {sqrt(energy)}", settings)
+    else {
+        panic!()
+    };
+    let is_level = |pair: &[(f64, f64)]| pair[0].1 == pair[1].1 && pair[1].0 - pair[0].0 > 0.999;
+    assert!(trajectories[0].curves[0].windows(2).any(is_level));
 }
 
 #[test]
