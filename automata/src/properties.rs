@@ -3,7 +3,7 @@
 use crate::code::Expr;
 use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Result, Site};
-use crate::machine::Line;
+use crate::machine::{Line, tidy};
 use crate::network::{Location, Network};
 use crate::runs::Runs;
 use crate::simulator::{Bound, Experiment, Observer, Simulator, Watch};
@@ -245,7 +245,7 @@ impl Sampler<'_> {
         let (mut simulator, mut stopwatches) =
             (Simulator::new(experiment), Stopwatches::new(&self.lasts));
         self.row(&mut simulator, &mut stopwatches, run, |now, cell| {
-            events.push(Event { now, column: events.len(), cell });
+            events.push(Event { now: tidy(now, now), column: events.len(), cell });
         })?;
         events.sort_by(|a, b| a.now.total_cmp(&b.now));
         Ok(events)
@@ -270,13 +270,15 @@ impl Sampler<'_> {
                 ),
                 Column::Time(watch) => {
                     let time = stopwatches.watches[watch].since;
-                    (time, time.map_or(Cell::Never, Cell::Number))
+                    (time, time.map_or(Cell::Never, |time| Cell::Number(tidy(time, time))))
                 }
                 Column::Duration(watch) => match stopwatches.watches[watch] {
                     Stopwatch { since: Some(since), total, .. } => {
-                        (None, Cell::Number(total + (end - since)))
+                        (None, Cell::Number(tidy(total + (end - since), end)))
                     }
-                    Stopwatch { stopped, total, .. } => (stopped, Cell::Number(total)),
+                    Stopwatch { stopped, total, .. } => {
+                        (stopped, Cell::Number(tidy(total, stopped.unwrap_or(0.0))))
+                    }
                 },
                 Column::Value(ref expr) => (None, Cell::Number(simulator.look(expr, run)? + 0.0)),
             };

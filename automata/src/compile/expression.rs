@@ -140,7 +140,7 @@ impl Compiler {
         let Some((_, offset, ty)) = fields.iter().find(|field| field.0 == name) else {
             fail!(site, "the struct has no field `{name}`");
         };
-        let expr = fold::arithmetic(Operator::Add, expr, Expr::address(*offset), site);
+        let expr = fold::offset(expr, (*offset).into(), site);
         Ok(Value { expr, ty: ty.clone(), access })
     }
 

@@ -49,9 +49,20 @@ pub fn element(element: Element) -> Expr {
     let Element { low, high, stride, site, .. } = element;
     match element.index {
         Expr::Const(index) if (low..=high).contains(&index) => {
-            arithmetic(Operator::Add, element.base, Expr::Const((index - low) * stride), site)
+            offset(element.base, (index - low) * stride, site)
         }
         _ => Expr::Element(Box::new(element)),
+    }
+}
+
+/// The address of a field, or of an element with a known index.
+pub fn offset(address: Expr, by: f64, site: Site) -> Expr {
+    match address {
+        Expr::Element(mut element) => {
+            element.base = offset(element.base, by, site);
+            Expr::Element(element)
+        }
+        other => arithmetic(Operator::Add, other, Expr::Const(by), site),
     }
 }
 

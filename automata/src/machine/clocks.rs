@@ -31,6 +31,14 @@ pub fn is_by(time: f64, limit: f64) -> bool {
     time <= limit * (1.0 + PRECISION)
 }
 
+/// A time or a duration that ends at `end`, without the rounding that makes 0.3 into
+/// 0.30000000000000004. A table of fixed durations would otherwise seem to vary.
+#[inline]
+pub fn tidy(time: f64, end: f64) -> f64 {
+    let round = (time * 1e6 + 0.5) as i64 as f64 / 1e6;
+    if (round - time).abs() <= 2.0 * nudge(end) { round } else { time }
+}
+
 /// A closed interval of time.
 #[derive(Clone, Copy)]
 pub struct Span {
@@ -47,16 +55,15 @@ impl Span {
     /// The part in which a clock that rises, and meets a limit at some time, is so related to it.
     #[inline(always)]
     fn narrow(mut self, relation: Relation, meeting: f64) -> Option<Self> {
-        let (mut from, mut to) = (meeting, meeting);
-        if !relation.allows(Relation::EQUAL) {
-            (from, to) = (meeting + nudge(meeting), meeting - nudge(meeting));
-        }
         // In this order, a limit that is not a number is never met.
-        if !relation.allows(Relation::LESS) {
-            self.from = if from < self.from { self.from } else { from };
-        }
-        if !relation.allows(Relation::GREATER) {
-            self.to = if self.to < to { self.to } else { to };
+        let later = |time: f64| if time < self.from { self.from } else { time };
+        let earlier = |time: f64| if self.to < time { self.to } else { time };
+        match relation {
+            Relation::AT_LEAST => self.from = later(meeting),
+            Relation::AT_MOST => self.to = earlier(meeting),
+            Relation::GREATER => self.from = later(meeting + nudge(meeting)),
+            Relation::LESS => self.to = earlier(meeting - nudge(meeting)),
+            _ => (self.from, self.to) = (later(meeting), earlier(meeting)),
         }
         is_by(self.from, self.to).then_some(self)
     }

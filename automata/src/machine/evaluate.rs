@@ -62,7 +62,10 @@ impl Machine {
         match expr {
             Expr::Const(_) | Expr::Local(_) | Expr::Cell(_) => self.value(expr),
             Expr::Load(address) => {
-                let address = self.address(address);
+                let address = match &**address {
+                    Expr::Element(element) => self.element(element) as u32 as usize,
+                    other => self.address(other),
+                };
                 self.read(address)
             }
             Expr::Element(element) => self.element(element),
@@ -109,7 +112,7 @@ impl Machine {
     }
 
     /// After a fault it gives the first element, so every address stays within its variable.
-    #[inline]
+    #[inline(always)]
     fn element(&mut self, element: &Element) -> f64 {
         let (base, index) = (self.value(&element.base), self.value(&element.index));
         if element.low <= index && index <= element.high {

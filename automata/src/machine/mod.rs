@@ -7,7 +7,7 @@ mod clocks;
 mod evaluate;
 mod readers;
 
-pub use clocks::{Line, NOT_LINEAR, Span, is_by};
+pub use clocks::{Line, NOT_LINEAR, Span, is_by, tidy};
 pub use readers::Readers;
 
 use crate::code::Address;

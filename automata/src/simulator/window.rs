@@ -19,6 +19,10 @@ impl Simulator<'_> {
         let (options, now) = (&mut self.options[process], machine.now);
         machine.begin_watch(process);
         options.clear();
+        if location.is_passive {
+            self.agenda.schedule(process, NEVER);
+            return Ok(());
+        }
 
         let latest = latest(machine, location);
         let (mut earliest, mut urgent) = (NEVER, NEVER);

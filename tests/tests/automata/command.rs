@@ -152,6 +152,25 @@ fn a_runs_events_are_its_row_in_the_order_of_time() {
 }
 
 #[test]
+fn a_network_learnt_from_a_sample_follows_a_fresh_run() {
+    let fixture = fixture();
+    fixture.json("automata sample bridge.xml --runs 2000 --until 100 -o t.csv");
+    fixture.json("net learn t.csv -o net.json");
+    fixture
+        .run("automata sample bridge.xml --events 0 --seed 9 --until 100 -o run.jsonl")
+        .success();
+    let events = std::fs::File::open(fixture.path("run.jsonl")).unwrap();
+    let answers =
+        Output::of(fixture.p2vlmc("net watch net.json --target FirstEND --json").stdin(events))
+            .success()
+            .json_lines();
+    let winner =
+        if read(&fixture, "run.jsonl").contains(r#""FirstEND":"Car""#) { "Car" } else { "Ship" };
+    let belief = |line: usize| answers[line]["posterior"][winner].as_f64().unwrap();
+    assert!(answers.len() == 8 && belief(5) > 0.5 && belief(7) == 1.0, "{answers:?}");
+}
+
+#[test]
 fn a_file_gives_the_same_results_however_it_was_saved() {
     let (fixture, clean) = (fixture(), own("bridge"));
     let expected = check(&fixture, "bridge.xml --json", &[]).success().stdout;

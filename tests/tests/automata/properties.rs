@@ -4,7 +4,7 @@ use crate::{model, own};
 use p2vlmc_automata::{Cell, Error, Model, Property, Settings, Totals};
 use std::alloc::{GlobalAlloc, Layout, System};
 
-/// Each row as text, in which numbers are rounded.
+/// Each row as text.
 fn table(
     model: &Model,
     properties: &[Property],
@@ -13,7 +13,7 @@ fn table(
 ) -> (Vec<Vec<String>>, Totals) {
     let text = |cell: &Cell| match cell {
         Cell::Location(name) => name.to_string(),
-        Cell::Number(number) => (*number as f32).to_string(),
+        Cell::Number(number) => number.to_string(),
         Cell::Never => "never".to_owned(),
     };
     let (sampler, mut rows) =
@@ -52,11 +52,19 @@ fn each_kind_of_property_is_measured() {
 }
 
 #[test]
+fn a_fixed_duration_is_the_same_number_in_every_run() {
+    let model = model(
+        ";; P() clock x;\nA @rate 0.1\nB @invariant x <= 0.3\nC\nA -> B @update x = 0\nB -> C @guard x == 0.3 ;; system P;",
+    );
+    assert_eq!(table(&model, &[Property::Duration("P.B".into())], 100, 1e3).0, [["0.3"]; 100]);
+}
+
+#[test]
 fn a_timeline_tells_when_each_property_became_known() {
     let model = model(BLINKER);
     let sampler = model.sampler(&of_blinker(), 7.5, &Settings::default()).unwrap();
     let events: Vec<_> =
-        sampler.timeline(0).unwrap().iter().map(|event| (event.now as f32, event.column)).collect();
+        sampler.timeline(0).unwrap().iter().map(|event| (event.now, event.column)).collect();
     assert_eq!(events, [(1.0, 0), (1.5, 3), (3.25, 5), (4.0, 1), (7.5, 2), (7.5, 4), (7.5, 6)]);
 }
 
