@@ -7,7 +7,7 @@ use p2vlmc_tests::{Fixture, Output, repository};
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+
 use support::{Usage, best_of, table, usage};
 
 fn main() {
@@ -89,17 +89,23 @@ fn by_formula(rng: &mut RunRng) -> Times {
     times
 }
 
+/// The CPU seconds that this thread has used.
+fn own_cpu() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only fills in `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
 fn bridge() {
     const RUNS: u64 = 2_000_000;
-    // The best of many short tries, since this is wall time.
     let by_hand = |run: fn(&mut RunRng) -> Times| {
-        let (mut wins, mut best, part) = (0, f64::INFINITY, RUNS / 200);
-        for first in (0..RUNS).step_by(part as usize) {
-            let since = Instant::now();
-            let runs =
-                (first..first + part).map(|index| black_box(run(&mut RunRng::new(1, index))));
-            wins += runs.filter(|times| times[0][3] < times[1][3]).count();
-            best = best.min(since.elapsed().as_secs_f64() * 1e9 / part as f64);
+        let (mut wins, mut best) = (0, f64::INFINITY);
+        for _ in 0..3 {
+            let before = own_cpu();
+            let runs = (0..RUNS).map(|index| black_box(run(&mut RunRng::new(1, index))));
+            wins = runs.filter(|times| times[0][3] < times[1][3]).count();
+            best = best.min((own_cpu() - before) * 1e9 / RUNS as f64);
         }
         assert!((wins as f64 / RUNS as f64 - 0.56866).abs() < 0.002, "it is another bridge");
         best

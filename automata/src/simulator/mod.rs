@@ -1,10 +1,9 @@
 //! One run of a network, by UPPAAL-SMC's stochastic semantics.
 //!
-//! The source is David, Larsen, Legay, Mikučionis and Poulsen, *Uppaal SMC tutorial* (2015), and
-//! UPPAAL's manual. Each process has a *window*: from the first time at which one of its guards
-//! holds, to the last that its invariant allows. It draws a time, uniformly in a bounded window and
-//! otherwise at its location's exponential rate. The earliest draw wins, the winner takes one of the
-//! edges enabled then, and **everybody draws again**.
+//! The sources are UPPAAL's manual, and Jaeger, Larsen and Tibo (2020). Each process has a *window*:
+//! from the first time at which one of its guards holds, to the last that its invariant allows. It
+//! draws a time, uniformly in a bounded window and otherwise at its location's exponential rate. The
+//! earliest draw wins, the winner takes one of the edges enabled then, and **everybody draws again**.
 //!
 //! That costs a step as much as the system is large. But a uniform or an exponential draw, given
 //! that it has not come up yet, is distributed like a fresh one on what is left of the window. So a
