@@ -147,11 +147,14 @@ impl Search {
             pool.extend(moments.iter().take(breadth / 2).map(|moment| count.until(moment)));
         }
         // Macros can put several loops at one position, and users can choose any name.
- let mut names: HashSet<String> = self.kept.iter().map(|old| old.property.name.clone()).collect();
- for Property { name, .. } in &mut pool {
-   *name = as_cell(name);
-   while !names.insert(name.clone()) { *name += "'"; }
- }
+        let mut names: HashSet<String> =
+            self.kept.iter().map(|old| old.property.name.clone()).collect();
+        for Property { name, .. } in &mut pool {
+            *name = as_cell(name);
+            while !names.insert(name.clone()) {
+                *name += "'";
+            }
+        }
         let pool = self.best_of(pilot, &pool, 8 * breadth, Property::clone)?;
         pilot.measure(pool.into_iter().cloned().collect(), true)
     }

@@ -1,0 +1,358 @@
+//! One run of a network, by UPPAAL-SMC's stochastic semantics.
+//!
+//! The sources are UPPAAL's manual, and Jaeger, Larsen and Tibo (2020). Each process has a *window*:
+//! from the first time at which one of its guards holds, to the last that its invariant allows. It
+//! draws a time, uniformly in a bounded window and otherwise at its location's exponential rate. The
+//! earliest draw wins, the winner takes one of the edges enabled then, and **everybody draws again**.
+//!
+//! That costs a step as much as the system is large. But a uniform or an exponential draw, given
+//! that it has not come up yet, is distributed like a fresh one on what is left of the window. So a
+//! process keeps its draw until something that it read has changed, and the law of a run is the
+//! same. (If the window has a gap, a kept draw may land in it. Nothing fires, and the process draws
+//! again on the part after the gap, where a fresh draw would have been.)
+//!
+//! # A worked example
+//!
+//! `Car` has the invariant `x <= 10` and the guard `x >= 5`. `Ship` has the guard `!busy` and the
+//! rate 7, and `Bus` has the invariant `y <= 20` and no guard. `busy` is true.
+//!
+//! | Time | What happens | `Car` | `Ship` | `Bus` |
+//! |---|---|---|---|---|
+//! | 0 | all plan; `Ship` leaves a ticket at `busy` | 7.3 in 5..10 | never | 12.1 in 0..20 |
+//! | 7.3 | `Car` runs `busy = false, x = 0` | plans again | woken: 7.3 + 0.2 | keeps 12.1 |
+//!
+//! `x` is stored as the offset −7.3, so the delay wrote nothing. `Bus` was never looked at: given
+//! that it is past 7.3, its draw is uniform in 7.3..20.
+//!
+//! # The parts
+//!
+//! - [`window`] finds a process's window and draws in it, and [`agenda`] says whose turn it is.
+//! - [`step`] takes an edge, with its receivers and branches.
+//! - [`rates`] gives clocks the rates that the current locations ask for.
+//! - [`watches`] follows expressions for an [`Observer`]. One that compares clocks also
+//!   sets an alarm for the time at which the comparison will change.
+//!
+//! Readers are numbered: the windows of the processes, then their rates, then the watches. Every
+//! buffer is kept from run to run, so steps stop allocating.
+
+mod agenda;
+mod rates;
+mod step;
+mod tournament;
+mod watches;
+mod window;
+
+pub use watches::{Observer, Watch};
+
+use crate::code::Expr;
+use crate::compile::Compiler;
+use crate::error::{Error, Fallible, Fault, Result, Sources, fail};
+use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by};
+use crate::network::{Edge, Haste, Location, Network, Process};
+use crate::{Settings, limits};
+use agenda::{Agenda, Queue};
+use p2vlmc::RunRng;
+use rates::Rates;
+use watches::Watches;
+
+/// What every run of a query shares.
+#[derive(Clone, Copy)]
+pub struct Experiment<'a> {
+    network: &'a Network,
+    initial: &'a Machine,
+    sources: &'a Sources,
+    watches: &'a [Watch],
+    bound: &'a Bound,
+    seed: u64,
+    max_steps: u64,
+    resolution: Option<f64>,
+}
+
+impl<'a> Experiment<'a> {
+    /// The compiler is the one that compiled the watches.
+    pub fn new(
+        network: &'a Network,
+        compiler: &'a Compiler,
+        watches: &'a [Watch],
+        bound: &'a Bound,
+        settings: &Settings,
+    ) -> Self {
+        let (
+            Compiler { machine: initial, sources, .. },
+            Settings { seed, max_steps, resolution, .. },
+        ) = (compiler, *settings);
+        Self { network, initial, sources, watches, bound, seed, max_steps, resolution }
+    }
+}
+
+pub enum Bound {
+    Time(f64),
+    Steps(u64),
+    /// On a clock, or any expression that is linear in clocks.
+    Cost(Watch, f64),
+}
+
+pub struct Simulator<'a> {
+    experiment: Experiment<'a>,
+    pub machine: Machine,
+    /// Where each process is.
+    pub locations: Vec<&'a Location>,
+    /// For each process, its edges and when they are enabled.
+    options: Vec<Vec<(&'a Edge, Span)>>,
+    agenda: Agenda,
+    /// How many processes are in committed locations.
+    committed: usize,
+    rates: Option<Rates>,
+    watches: Watches,
+    /// Of the step that is being taken.
+    receivers: Vec<(usize, &'a Edge)>,
+    weights: Vec<f64>,
+    /// The process to blame for a fault.
+    suspect: Option<usize>,
+    pub steps: u64,
+}
+
+impl<'a> Simulator<'a> {
+    pub fn new(experiment: Experiment<'a>) -> Self {
+        let (network, mut machine) = (experiment.network, experiment.initial.clone());
+        let (processes, cells) = (network.processes.len(), machine.values.len());
+        let watches = Watches::new(experiment.watches);
+        machine.readers = Readers::new(cells, 2 * processes + watches.readers());
+        // Monitors tend to come last, and need no place in the agenda.
+        let is_passive = |process: &Process| {
+            network.locations[process.locations.clone()]
+                .iter()
+                .all(|own| own.is_passive && own.clock_rates.is_empty())
+        };
+        let active =
+            processes - network.processes.iter().rev().take_while(|last| is_passive(last)).count();
+        let has_rates = network.locations.iter().any(|location| !location.clock_rates.is_empty());
+        Self {
+            experiment,
+            machine,
+            locations: network
+                .processes
+                .iter()
+                .map(|process| &network.locations[process.initial])
+                .collect(),
+            options: vec![Vec::new(); processes],
+            agenda: Agenda::new(active),
+            committed: 0,
+            rates: has_rates.then(|| Rates::new(processes, cells)),
+            watches,
+            receivers: Vec::new(),
+            weights: Vec::new(),
+            suspect: None,
+            steps: 0,
+        }
+    }
+
+    /// Runs until the bound, or until the observer is done. The machine is left in the last state.
+    pub fn run(&mut self, run: u64, observer: &mut impl Observer) -> Result<()> {
+        self.start(run)
+            .and_then(|()| self.proceed(observer))
+            .map_err(|fault| self.explain(fault, run))
+    }
+
+    /// Whether some process would have acted, had the run gone on.
+    pub fn is_going(&self) -> bool {
+        self.agenda.next_time().is_finite()
+    }
+
+    /// The value of an expression in the last state of a run.
+    pub fn look(&mut self, expr: &Expr, run: u64) -> Result<f64> {
+        self.machine.begin_look();
+        let value = self.machine.value(expr);
+        self.machine.fault().map(|()| value).map_err(|fault| self.explain(fault, run))
+    }
+
+    #[cold]
+    pub fn explain(&mut self, fault: Fault, run: u64) -> Error {
+        let mut error = self.experiment.sources.explain(fault);
+        let process = self.suspect.take().map(|process| {
+            format!(", in process `{}`", self.experiment.network.processes[process].name)
+        });
+        error.message +=
+            &format!(" (at time {}{})", self.machine.now as f32, process.unwrap_or_default());
+        Error { run: Some(run), ..error }
+    }
+
+    /// Takes the machine's fault, which arose in a process.
+    #[inline]
+    fn check(&mut self, process: usize) -> Fallible<()> {
+        self.machine.fault().inspect_err(|_| self.suspect = Some(process))
+    }
+
+    fn start(&mut self, run: u64) -> Fallible<()> {
+        let Experiment { network, initial, seed, .. } = self.experiment;
+        self.machine.values.copy_from_slice(&initial.values);
+        (self.machine.now, self.machine.rng) = (0.0, RunRng::new(seed, run));
+        self.machine.readers.reset();
+        self.machine.refuel();
+        self.agenda.clear();
+        self.watches.alarms.clear();
+        (self.steps, self.committed, self.watches.has_curves) = (0, 0, false);
+        for (index, process) in network.processes.iter().enumerate() {
+            let location = &network.locations[process.initial];
+            self.locations[index] = location;
+            self.options[index].clear();
+            self.committed += usize::from(location.haste == Haste::Committed);
+            if !location.is_passive {
+                self.machine.readers.wake(index);
+            }
+        }
+        if let Some(rates) = &mut self.rates {
+            rates.restart(&mut self.machine);
+        }
+        (0..self.watches.readers())
+            .for_each(|watch| self.machine.readers.wake(self.first_watch() + watch));
+        if !network.setup.is_empty() {
+            self.machine.begin_update();
+            self.machine.execute(&network.setup);
+        }
+        self.machine.fault()
+    }
+
+    #[inline]
+    fn first_watch(&self) -> usize {
+        2 * self.locations.len()
+    }
+
+    fn proceed(&mut self, observer: &mut impl Observer) -> Fallible<()> {
+        let (mut end, last_step) = match *self.experiment.bound {
+            Bound::Time(end) => (end, u64::MAX),
+            Bound::Steps(steps) => (f64::INFINITY, steps),
+            Bound::Cost(..) => (f64::INFINITY, u64::MAX),
+        };
+        // Turns, unlike steps, include those in which nothing fires.
+        let (mut turns, mut timeless, mut mover) = (0, 0, 0);
+        loop {
+            self.update_rates()?;
+            if let Bound::Cost(cost, limit) = self.experiment.bound {
+                let Some(time) = self.time_of(cost, *limit)? else { return Ok(()) };
+                end = time;
+            }
+            self.look_again(observer)?;
+            if observer.is_done(self.machine.now) || self.steps == last_step {
+                return Ok(());
+            }
+            // A bound on steps ends even a run in which no time passes.
+            let is_zeno = timeless > limits::STEPS_PER_INSTANT && last_step == u64::MAX;
+            if is_zeno || turns > self.experiment.max_steps {
+                return self.give_up(mover, is_zeno);
+            }
+            timeless += 1 + self.machine.refuel() / limits::WORK_LIKE_A_STEP;
+            turns += 1;
+
+            let queue = if self.committed > 0 { Queue::Committed } else { Queue::Ready };
+            if let Some(process) = self.agenda.pick(queue, &mut self.machine.rng) {
+                mover = process;
+            } else if self.agenda.queue(Queue::Stuck).is_empty() {
+                timeless = 0;
+                self.rates.as_ref().map_or(Ok(()), |rates| rates.agree(&self.machine))?;
+                match self.delay(end) {
+                    Arrival::End => return Ok(()),
+                    Arrival::Alarm => continue,
+                    Arrival::Turn(process) => mover = process,
+                }
+            } else if self.step_to_committed()? {
+                continue;
+            } else {
+                return if is_by(end, self.machine.now) { Ok(()) } else { self.timelock() };
+            }
+            self.take_turn(mover)?;
+        }
+    }
+
+    /// Lets time pass, up to the next thing that happens.
+    #[inline]
+    fn delay(&mut self, end: f64) -> Arrival {
+        let (turn, alarm, before) =
+            (self.agenda.next_time(), self.watches.alarms.earliest(), self.machine.now);
+        let next = if alarm < turn { alarm } else { turn };
+        let is_over = !is_by(next, end) || next == f64::INFINITY;
+        let arrival = if next < end { next } else { end };
+        if arrival > before && arrival < f64::INFINITY {
+            self.machine.now = arrival;
+            if self.watches.has_curves {
+                self.machine.readers.note_write(EACH_DELAY);
+                return Arrival::Alarm;
+            }
+        }
+        let now = self.machine.now;
+        if is_over {
+            return Arrival::End;
+        }
+        // What holds at the end of a delay is seen before any step changes it.
+        if is_by(alarm, now) {
+            while let Some(watch) = self.watches.alarms.pop(now) {
+                self.machine.readers.wake(self.first_watch() + watch);
+            }
+            return Arrival::Alarm;
+        }
+        let process = self
+            .agenda
+            .arrive(now)
+            .or_else(|| self.agenda.pick(Queue::Ready, &mut self.machine.rng));
+        process.map_or(Arrival::Alarm, Arrival::Turn)
+    }
+
+    /// Evaluates again whatever has been woken.
+    #[inline]
+    fn look_again(&mut self, observer: &mut impl Observer) -> Fallible<()> {
+        let mut next = 0;
+        while let Some(&reader) = self.machine.readers.woken.get(next) {
+            let reader = reader as usize;
+            if reader < self.locations.len() {
+                self.plan(reader)?;
+            } else if reader >= self.first_watch() {
+                self.watch(reader, observer)?;
+            }
+            next += 1;
+        }
+        self.machine.readers.woken.clear();
+        Ok(())
+    }
+
+    #[cold]
+    fn give_up(&mut self, process: usize, is_zeno: bool) -> Fallible<()> {
+        let (site, limit) = (self.locations[process].site, self.experiment.max_steps);
+        self.suspect = Some(process);
+        if !is_zeno {
+            fail!(site, "the run has not reached its bound within the limit of {limit} steps");
+        }
+        fail!(
+            site,
+            "a Zeno run: it passes the limit of {} steps in which no time passes",
+            limits::STEPS_PER_INSTANT
+        )
+    }
+
+    #[cold]
+    fn timelock(&mut self) -> Fallible<()> {
+        let stuck = self.agenda.queue(Queue::Stuck).iter().map(|&process| process as usize);
+        let is_committed = |process: usize| self.locations[process].haste == Haste::Committed;
+        let process = stuck.min_by_key(|&process| (!is_committed(process), process)).unwrap_or(0);
+        let Location { name, haste, invariant, site, .. } = self.locations[process];
+        self.suspect = Some(process);
+        match haste {
+            _ if !self.options[process].is_empty() => {
+                fail!(
+                    site,
+                    "`{name}` has an edge to take, but no bound in its invariant and no exponential rate"
+                )
+            }
+            Haste::None => fail!(
+                invariant.site,
+                "a timelock: the invariant of `{name}` runs out, and no edge is enabled"
+            ),
+            _ => fail!(site, "a timelock: no time may pass in `{name}`, and no edge is enabled"),
+        }
+    }
+}
+
+enum Arrival {
+    End,
+    Alarm,
+    Turn(usize),
+}
