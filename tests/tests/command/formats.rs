@@ -15,8 +15,8 @@ pub fn version(number: u32) -> Fixture {
 fn version_1_still_opens() {
     let fixture = version(1);
     let merged = fixture.json("merge shards --dir merged");
-    assert_eq!((&merged["runs"], &merged["steps"]), (&json!(200), &json!(STEPS)));
-    let mean = f64::from(STEPS) / 200.0;
+    assert_eq!((&merged["runs"], &merged["steps"]), (&json!(200), &json!(2508)));
+    let mean = 2508.0 / 200.0;
     assert!((fixture.json("dist")["mean"].as_f64().unwrap() - mean).abs() < 1e-9);
     assert!(fixture.json("hotspots")["time"]["nanoseconds_per_run"].as_f64().unwrap() > 0.0);
     assert!(
@@ -35,5 +35,3 @@ fn version_1_still_opens() {
     let verdict = fixture.run("diff --against baseline.json --json").json();
     assert_eq!(verdict["regressed"], false);
 }
-
-const STEPS: u32 = 0;
