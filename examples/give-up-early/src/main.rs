@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 
 const SIDE: usize = 48;
-const BUDGET: u64 = 20_000;
+const BUDGET: u64 = 35_000;
 const REQUESTS: u64 = 2_000;
 
 struct Request {
@@ -59,13 +59,13 @@ fn routes(rng: &mut RunRng) -> Option<usize> {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut forecaster = Forecaster::load("routes.json").map_err(|error| error.to_string())?;
-    for (policy, is_early) in [("at the budget", false), ("when a miss is 80% likely", true)] {
+    for (policy, is_early) in [("at the budget", false), ("when a miss is 90% likely", true)] {
         let (mut answered, mut steps, mut wasted) = (0, 0, 0);
         for number in 0..REQUESTS {
             let (request, stop) = (Request::random(&mut RunRng::new(2027, number)), Cell::new(false));
             let give_up = |_: &Outlook| stop.set(true);
  let mut call = match is_early {
-   true => forecaster.start().alert(BUDGET, 0.8, give_up),
+   true => forecaster.start().alert(BUDGET, 0.9, give_up),
    false => forecaster.start().every(BUDGET, give_up),
  };
             call.run(|| route(&request, &stop))?;

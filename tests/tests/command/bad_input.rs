@@ -26,7 +26,7 @@ fn capped(fixture: &Fixture, words: &str) -> Output {
 #[test]
 fn damaged_files_are_refused_by_name() {
     let fixture = crate::formats::version(1);
-    fixture.json("net export net.json -o net.bif --dir none");
+    fixture.run("net export net.json -o net.bif").success();
     fixture.write("traces.txt", &"a b c\n".repeat(100));
     fs::copy(repository().join("automata/models/bridge.xml"), fixture.path("model.xml")).unwrap();
     for (file, words, nest) in FORMATS {
