@@ -12,8 +12,8 @@ use p2vlmc::prelude::*;
 use std::cell::Cell;
 use std::collections::VecDeque;
 
-const SIDE: usize = 48;
-const BUDGET: u64 = 35_000;
+const SIDE: usize = 64;
+const BUDGET: u64 = 10_000;
 const REQUESTS: u64 = 2_000;
 
 struct Request {
@@ -25,8 +25,14 @@ struct Request {
 impl Request {
     fn random(rng: &mut RunRng) -> Self {
         let walls = rng.random_range(0.0..0.3);
-        let is_wall = (0..SIDE * SIDE).map(|_| rng.random_bool(walls)).collect();
-        let [from, to] = [(); 2].map(|()| rng.random_range(0..SIDE * SIDE));
+        let mut is_wall: Vec<bool> = (0..SIDE * SIDE).map(|_| rng.random_bool(walls)).collect();
+        // Most trips are local.
+        let (from, reach) =
+            (rng.random_range(0..SIDE * SIDE), if rng.random_bool(0.7) { 8 } else { SIDE });
+        let mut near =
+            |at: usize| rng.random_range(at.saturating_sub(reach)..(at + reach).min(SIDE));
+        let to = near(from / SIDE) * SIDE + near(from % SIDE);
+        is_wall[to] = false;
         Self { is_wall, from, to }
     }
 }
@@ -62,12 +68,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (policy, is_early) in [("at the budget", false), ("when a miss is 90% likely", true)] {
         let (mut answered, mut steps, mut wasted) = (0, 0, 0);
         for number in 0..REQUESTS {
-            let (request, stop) = (Request::random(&mut RunRng::new(2027, number)), Cell::new(false));
+            let (request, stop) =
+                (Request::random(&mut RunRng::new(2027, number)), Cell::new(false));
             let give_up = |_: &Outlook| stop.set(true);
- let mut call = match is_early {
-   true => forecaster.start().alert(BUDGET, 0.9, give_up),
-   false => forecaster.start().every(BUDGET, give_up),
- };
+            let mut call = match is_early {
+                true => forecaster.start().alert(BUDGET, 0.9, give_up),
+                false => forecaster.start().every(BUDGET, give_up),
+            };
             call.run(|| route(&request, &stop))?;
 
             let spent = call.outlook()?.spent();
@@ -75,7 +82,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             wasted += if stop.get() { spent } else { 0 };
             steps += spent;
         }
-        println!("giving up {policy}: {answered} of {REQUESTS} answered in {steps} steps, {wasted} of them wasted");
+        println!(
+            "giving up {policy}: {answered} of {REQUESTS} answered in {steps} steps, {wasted} of them wasted"
+        );
     }
     Ok(())
 }
