@@ -172,7 +172,7 @@ fn libraries(fixture: &Fixture, runs: u64) -> Vec<(&'static str, f64)> {
 
     let xml = read(fixture, "job-shop.xml");
     let model = timed!("automata::Model::parse", Model::parse(&xml).unwrap());
-    let query = Query::new(format!("E[<=200; {runs}](max: time)"));
+    let query = Query::new(&format!("E[<=200; {runs}](max: time)"));
     timed!("automata::Model::check", model.check(&query, &Settings::default()).unwrap());
     times
 }
