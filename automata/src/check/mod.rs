@@ -165,7 +165,8 @@ impl Checker<'_> {
             )));
         }
         let mean_time = (times.count > 1).then(|| times.estimate(alpha));
-        Ok(Answer::Probability { runs, tally, estimate: tally.estimate(alpha), mean_time })
+        let estimate = tally.estimate(if fixed.is_some() { alpha } else { precision.alpha });
+        Ok(Answer::Probability { runs, tally, estimate, mean_time })
     }
 
     fn hypothesis(&mut self, chance: &Chance, at_least: bool, threshold: &Node) -> Result<Answer> {

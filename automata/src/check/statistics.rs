@@ -64,13 +64,15 @@ impl Tally {
 /// Says when an estimate is precise enough. It looks after each 1% more trials.
 pub struct Precision {
     epsilon: f64,
-    alpha: f64,
+    /// For the interval at which it stops.
+    pub alpha: f64,
     next_look: u64,
 }
 
 impl Precision {
     pub fn new(epsilon: f64, alpha: f64) -> Self {
-        Self { epsilon, alpha, next_look: 1 }
+        // Stopping at a narrow interval favours extreme samples, which miss the truth up to 5% more often.
+        Self { epsilon, alpha: 0.9 * alpha, next_look: 1 }
     }
 
     #[inline]
@@ -192,8 +194,10 @@ mod tests {
                 let looks = trials >= schedule.next_look;
                 schedule.is_reached(Tally { successes: 0, trials });
                 let tallies = (0..=trials).map(|successes| Tally { successes, trials });
-                let stop = |tally: Tally| looks && tally.is_precise(epsilon, alpha);
-                tallies.map(|tally| stop(tally).then(|| tally.estimate(alpha).interval)).collect()
+                let stop = |tally: Tally| looks && tally.is_precise(epsilon, schedule.alpha);
+                tallies
+                    .map(|tally| stop(tally).then(|| tally.estimate(schedule.alpha).interval))
+                    .collect()
             })
             .collect();
         for truth in (1..500).map(|thousandths| f64::from(thousandths) / 1000.0) {

@@ -138,7 +138,10 @@ impl Simulator<'_> {
             (Some(step), _) => Some(step),
             _ if !watch.may_curve => {
                 machine.fault()?;
-                fail!(watch.site, "{NOT_LINEAR}; with a resolution, it is sampled instead")
+                fail!(
+                    watch.site,
+                    "{NOT_LINEAR}; set a resolution (`--resolution`) to sample it instead"
+                )
             }
             (None, Bound::Time(end)) => Some((end / GRID).max(1e-20)),
             (None, _) => None,

@@ -88,7 +88,7 @@ fn sampling_stops_when_the_interval_is_narrow_enough() {
             Answer::Probability { runs, estimate, mean_time, .. } => (runs, estimate, mean_time),
             other => panic!("{other:?}"),
         };
-    assert_eq!(sample("Pr[<=99](<> P.C)", 0.05).0, 72);
+    assert_eq!(sample("Pr[<=99](<> P.C)", 0.05).0, 74);
     assert_eq!(sample("Pr[<=99; 500](<> P.C)", 0.05).0, 500);
     // The interval of a conditional probability is as narrow as any other.
     for query in ["Pr[<=5](<> P.B)", "Pr[<=2](<> P.C given <> P.B)"] {
