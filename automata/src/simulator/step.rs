@@ -102,7 +102,7 @@ impl<'a> Simulator<'a> {
             let receives = match (edge.known_channel, &edge.channel) {
                 // The guard comes first, since it may be what keeps the index in range.
                 (Edge::COMPUTED, Some(own)) => {
-                    machine.meets(&edge.guard) && machine.value(own) == channel.into()
+                    machine.meets(&edge.guard) && machine.value(own) == f64::from(channel)
                 }
                 (own, _) => {
                     own == channel && (edge.guard.clauses.is_empty() || machine.meets(&edge.guard))
