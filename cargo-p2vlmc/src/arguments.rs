@@ -350,7 +350,7 @@ pub struct Report {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Show the forecasts of this network, from `properties` and `net learn` [default: a quick one]
-    #[arg(long, value_name = "NET.json", requires = "name")]
+    #[arg(long, value_name = "NET.json")]
     pub network: Option<PathBuf>,
     /// Open it in a browser
     #[arg(long)]

@@ -18,9 +18,14 @@ pub fn choose_colour(choice: Option<clap::ColorChoice>) {
     }
 }
 
-/// Help is shown before the flags are read.
+/// Help is shown before the flags are parsed.
 pub fn colour_for_help() -> clap::ColorChoice {
-    std::env::var("CARGO_TERM_COLOR").ok().and_then(|when| when.parse().ok()).unwrap_or_default()
+    let words =
+        Vec::from_iter(std::env::args_os().map(|word| word.to_string_lossy().replace('=', " ")))
+            .join(" ");
+    let flag = words.split(' ').skip_while(|&word| word != "--color").nth(1).map(str::to_owned);
+    let when = flag.or_else(|| std::env::var("CARGO_TERM_COLOR").ok());
+    when.and_then(|when| when.parse().ok()).unwrap_or_default()
 }
 
 /// The same choice, as cargo's flag.

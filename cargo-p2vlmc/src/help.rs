@@ -55,10 +55,16 @@ fn with_examples(command: Command, parent: &str) -> Command {
 
 /// cargo's own completions for bash and zsh pass `cargo p2vlmc` on to these.
 pub fn completions(shell: Shell) -> anyhow::Result<Status> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "cargo-p2vlmc", &mut script);
-    console::print(String::from_utf8_lossy(&script).trim_end())?;
+    console::print(completion_script(shell).trim_end())?;
     Ok(Status::Done)
+}
+
+fn completion_script(shell: Shell) -> String {
+    // With a hyphen in the name, clap's script for bash never finds a subcommand's options.
+    let name = if shell == Shell::Bash { "cargo_p2vlmc" } else { "cargo-p2vlmc" };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+    String::from_utf8_lossy(&script).replace(" cargo_p2vlmc\n", " cargo-p2vlmc\n")
 }
 
 #[cfg(test)]
@@ -76,6 +82,18 @@ mod tests {
                 .try_get_matches_from(words)
                 .unwrap_or_else(|error| panic!("{example}: {error}"));
         }
+    }
+
+    #[test]
+    fn bash_completes_a_subcommand_s_options() {
+        let ask =
+            "complete -p cargo-p2vlmc; COMP_WORDS=(cargo-p2vlmc net learn --pri); COMP_CWORD=3
+            _cargo_p2vlmc cargo-p2vlmc --pri learn; echo $COMPREPLY";
+        let mut script = tempfile::NamedTempFile::new().unwrap();
+        std::io::Write::write_all(&mut script, (completion_script(Shell::Bash) + ask).as_bytes())
+            .unwrap();
+        let output = std::process::Command::new("bash").arg(script.path()).output().unwrap();
+        assert!(output.stdout.ends_with(b"-F _cargo_p2vlmc cargo-p2vlmc\n--prior\n"), "{output:?}");
     }
 
     #[test]

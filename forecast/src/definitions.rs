@@ -19,8 +19,6 @@ pub struct Definitions {
     pub checkpoints: Vec<u64>,
     /// The table's columns. The first is the steps, and the second the outcome.
     pub properties: Vec<Property>,
-    /// The columns that are known only when a run has ended, but for the steps. `net learn` reads this.
-    pub late: Vec<String>,
     /// Every traced function in the workload's executable.
     pub code: Vec<Code>,
 }
@@ -32,6 +30,9 @@ pub struct Property {
     pub name: String,
     /// What it holds.
     pub measure: Measure,
+    /// If the steps were forecast best with this among their parents: in at most how many bins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_parent: Option<usize>,
 }
 
 /// A traced function, known by what moving it does not change.
@@ -75,6 +76,8 @@ pub enum Measure<M = Mark> {
         name: String,
         /// Whether no run gave two, so that the first is known to be the last.
         is_once: bool,
+        /// Whether its values are taken as labels. If not, only numbers count.
+        has_labels: bool,
     },
     /// A count over the first so many steps.
     ByStep(M, u64),
@@ -105,20 +108,16 @@ impl Definitions {
     #[cfg(feature = "store")]
     pub(crate) fn new(workload: &str, code: Vec<Code>, properties: Vec<Property>) -> Self {
         let (kind, workload) = (KIND.to_owned(), workload.to_owned());
-        let is_late = |property: &&Property| {
-            matches!(
-                property.measure,
-                Measure::Outcome | Measure::Total(_) | Measure::Observation { is_once: false, .. }
-            )
-        };
-        let late =
-            properties.iter().filter(is_late).map(|property| property.name.clone()).collect();
-        Self { kind, version: VERSION, workload, checkpoints: Vec::new(), properties, late, code }
+        Self { kind, version: VERSION, workload, checkpoints: Vec::new(), properties, code }
     }
 
     /// Those that a network carries.
     pub fn of(network: &Network) -> Result<Self, Error> {
-        let annotations = network.annotations();
+        Self::from_value(network.annotations())
+    }
+
+    /// Reads the JSON of their file.
+    pub fn from_value(annotations: &serde_json::Value) -> Result<Self, Error> {
         match (annotations["kind"].as_str(), annotations["version"].as_u64()) {
             (Some(KIND), Some(VERSION)) => {
                 Self::deserialize(annotations).map_err(|error| Error::Damaged(error.to_string()))
@@ -126,6 +125,29 @@ impl Definitions {
             (Some(KIND), version) => Err(Error::Version(version.unwrap_or(0))),
             _ => Err(Error::NoDefinitions),
         }
+    }
+}
+
+impl Property {
+    #[cfg(feature = "store")]
+    pub(crate) fn new(name: impl AsRef<str>, measure: Measure) -> Self {
+        Self { name: crate::cells::as_cell(name.as_ref()), measure, as_parent: None }
+    }
+
+    /// Whether its cells are labels, even those that look like numbers.
+    pub fn has_labels(&self) -> bool {
+        matches!(
+            self.measure,
+            Measure::Outcome | Measure::Branch(..) | Measure::Observation { has_labels: true, .. }
+        )
+    }
+
+    /// Whether it is known only when a run has ended, and is not the steps.
+    pub fn is_late(&self) -> bool {
+        matches!(
+            self.measure,
+            Measure::Outcome | Measure::Total(_) | Measure::Observation { is_once: false, .. }
+        )
     }
 }
 
@@ -142,8 +164,8 @@ impl<M> Measure<M> {
             Self::Steps => Measure::Steps,
             Self::Outcome => Measure::Outcome,
             Self::Total(count) => Measure::Total(to(count)),
-            Self::Observation { name, is_once } => {
-                Measure::Observation { name: name.clone(), is_once: *is_once }
+            &Self::Observation { ref name, is_once, has_labels } => {
+                Measure::Observation { name: name.clone(), is_once, has_labels }
             }
             Self::ByStep(count, step) => Measure::ByStep(to(count), *step),
             Self::Until(count, span) => Measure::Until(to(count), span.map(to)),

@@ -29,6 +29,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cells;
 #[cfg(feature = "store")]
 mod choose;
 mod counters;

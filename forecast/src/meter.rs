@@ -4,6 +4,7 @@
 //! An event only adds one to its counter and compares that with an alarm, which wakes the properties
 //! that wait for it. Most blocks of events set off no alarm, and are added up by `counters` at once.
 
+use crate::cells::{as_label, as_number};
 use crate::counters::{BLOCK, Counters, OTHERS, STEPS};
 use crate::plan::{Counter, NEW, Plan, UNREACHED};
 use crate::{Definitions, Error, Measure, Span};
@@ -158,21 +159,21 @@ impl Meter {
 
     /// Takes a cost with its amount, or an observation.
     pub fn note(&mut self, symbol: Symbol, value: Value<'_>) {
-        let label = |text: &str| Reading::Label(Arc::new(as_cell(text)));
-        let reading = match value {
-            Value::Amount(amount) => {
-                let count = &mut self.slots[self.plan.counters[symbol as usize] as usize].count;
-                return *count = count.saturating_add(amount);
-            }
-            Value::Number(number) if number.is_finite() => Reading::Number(number),
-            Value::Number(_) => Reading::Unknown,
-            Value::Flag(flag) => label(if flag { "true" } else { "false" }),
-            Value::Label(text) if text.trim().is_empty() => Reading::Unknown,
-            Value::Label(text) => label(text),
-        };
-        if let Some(&Some(property)) = self.plan.observed.get(symbol as usize) {
+        if let Value::Amount(amount) = value {
+            let count = &mut self.slots[self.plan.counters[symbol as usize] as usize].count;
+            *count = count.saturating_add(amount);
+        } else if let Some(&Some(property)) = self.plan.observed.get(symbol as usize) {
+            let has_labels = matches!(
+                self.plan.measures[property],
+                Measure::Observation { has_labels: true, .. }
+            );
+            let reading = if has_labels {
+                as_label(value).map(|label| Reading::Label(Arc::new(label)))
+            } else {
+                as_number(value).map(Reading::Number)
+            };
             let own = &mut self.progress[property];
-            (own.value, own.started) = (reading, own.started + 1);
+            (own.value, own.started) = (reading.unwrap_or_default(), own.started + 1);
             self.news += u64::from(own.started == 1);
         }
     }
@@ -203,13 +204,6 @@ impl Meter {
     /// Fails if the run has entered a new traced function, or started in one that training never did.
     pub fn check(&self) -> Result<(), Error> {
         self.stranger.as_ref().map_or(Ok(()), |path| Err(Error::New(path.to_string())))
-    }
-
-    /// Whether this property is an observation that the run has given more than once.
-    #[cfg(feature = "store")]
-    pub(crate) fn is_repeated(&self, property: usize) -> bool {
-        matches!(self.plan.measures[property], Measure::Observation { .. })
-            && self.progress[property].started > 1
     }
 
     /// How many events so far have needed a closer look for this property's sake.
@@ -303,15 +297,5 @@ impl Meter {
                 own.value = Reading::Number(self.slots[counter as usize].count as f64);
             }
         }
-    }
-}
-
-/// Text as a table holds it: on one short line, and never a formula to a spreadsheet.
-pub fn as_cell(text: &str) -> String {
-    let line = text.trim().chars().take(200).map(|c| if c.is_control() { ' ' } else { c });
-    let line = line.collect::<String>().trim().to_owned();
-    match line.starts_with(['=', '+', '-', '@']) && line.parse::<f64>().is_err() {
-        true => format!("'{line}"),
-        false => line,
     }
 }

@@ -3,7 +3,6 @@
 use crate::{Definitions, Error, Meter, Property, Reading};
 use p2vlmc_monitor::{Network, Options, Table};
 use p2vlmc_traces::{Alphabet, Chunk, Event, Program};
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 /// Where a stored run has got to.
@@ -122,19 +121,34 @@ pub(crate) fn network_of<'a>(
     columns: impl Iterator<Item = &'a [Reading]>,
 ) -> Result<Network, Error> {
     let mut table = Table::new();
-    for (Property { name, .. }, column) in definitions.properties.iter().zip(columns) {
+    for (property @ Property { name, .. }, column) in definitions.properties.iter().zip(columns) {
         let number =
             |reading: &Reading| if let Reading::Number(x) = reading { *x } else { f64::NAN };
-        let label = |reading: &'a Reading| match reading {
-            Reading::Unknown => None,
-            Reading::Label(label) => Some(Cow::from(label.as_str())),
-            other => Some(other.to_string().into()),
+        let label = |reading: &'a Reading| {
+            if let Reading::Label(label) = reading { Some(label.as_str()) } else { None }
         };
-        match column.iter().any(|reading| matches!(reading, Reading::Label(_))) {
+        match property.has_labels() {
             true => table.push_labels(name, column.iter().map(label))?,
             false => table.push_numbers(name, column.iter().map(number))?,
         }
     }
-    let options = Options { late: definitions.late.clone(), ..Options::default() };
-    Ok(p2vlmc_monitor::learn(&table, &options)?.network)
+    Ok(p2vlmc_monitor::learn(&table, &definitions.options(&table))?.network)
+}
+
+impl Definitions {
+    /// How to learn from a table that has some of these columns, as they were tried.
+    pub fn options(&self, table: &Table) -> Options {
+        let has = |name: &str| table.names().any(|column| column == name);
+        let present = || self.properties.iter().filter(|property| has(&property.name));
+        let parents = || present().filter_map(|own| Some((own.name.clone(), own.as_parent?)));
+        Options {
+            late: present().filter(|own| own.is_late()).map(|own| own.name.clone()).collect(),
+            required: parents()
+                .filter(|_| has("steps"))
+                .map(|own| (own.0, "steps".to_owned()))
+                .collect(),
+            bins_of: parents().collect(),
+            ..Options::default()
+        }
+    }
 }

@@ -29,7 +29,7 @@ fn definitions(program: &Program, measures: Vec<Measure>) -> Definitions {
     let reached = (0..program.alphabet().events.len() as u32).collect();
     let tally = Tally { reached, ..Tally::default() };
     let summary = Summary { name: String::new(), program: program.clone(), tally, origin: None };
-    let property = |measure| Property { name: String::new(), measure };
+    let property = |measure| Property::new("", measure);
     Definitions::new("", code_of(&summary), measures.into_iter().map(property).collect())
 }
 

@@ -153,9 +153,28 @@ impl<'a, F: FnMut(&Outlook<'_>)> Call<'a, F> {
         }
     }
 
-    /// The forecast between two [`Self::run`]s, or the cost after the last.
+    /// The cost so far.
+    pub fn spent(&self) -> u64 {
+        self.forecaster.tracker.spent()
+    }
+
+    /// The forecast between two [`Self::run`]s.
     pub fn outlook(&mut self) -> Result<Outlook<'_>, Error> {
         self.forecaster.tracker.outlook()
+    }
+
+    fn is_due(&self) -> bool {
+        let (tracker, (step, cost, news)) = (&self.forecaster.tracker, self.look_at);
+        let steps = tracker.meter.steps();
+        match self.when {
+            When::Never => false,
+            When::Every(_) => steps >= step,
+            When::Over { .. } => {
+                steps >= step
+                    || (tracker.meter.news() != news && steps > 0)
+                    || tracker.spent() >= cost
+            }
+        }
     }
 
     fn look(&mut self) -> Result<(), Error> {
@@ -186,16 +205,8 @@ impl<F: FnMut(&Outlook<'_>)> Listener for Call<'_, F> {
     fn take(&mut self, events: &[u32], goes_on: bool) {
         let Forecaster { tracker, events: known } = &mut *self.forecaster;
         tracker.meter.count(events, &known.1);
-        let (step, cost, news) = self.look_at;
-        let is_due = match self.when {
-            When::Never => false,
-            When::Every(_) => tracker.meter.steps() >= step,
-            When::Over { .. } => {
-                let (steps, has_news) = (tracker.meter.steps(), tracker.meter.news() != news);
-                steps >= step || (has_news && steps > 0) || tracker.spent() >= cost
-            }
-        };
-        if is_due && goes_on {
+        // The work may have been the call's last, so a look that is due then waits for the next.
+        if goes_on && self.is_due() {
             // A probe cannot unwind, so a panic waits until the work is done.
             match panic::catch_unwind(AssertUnwindSafe(|| self.look())) {
                 Ok(Ok(())) => {}
@@ -214,6 +225,7 @@ impl<F: FnMut(&Outlook<'_>)> Listener for Call<'_, F> {
         let tracker = &self.forecaster.tracker;
         match (self.when, self.look_at) {
             (When::Never, _) => u64::MAX,
+            _ if self.is_due() => 1,
             (_, (step, cost, _)) => (step.saturating_sub(tracker.meter.steps()))
                 .min(cost.saturating_sub(tracker.spent()).max(16)),
         }

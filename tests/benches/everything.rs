@@ -40,7 +40,7 @@ merge shards --dir merged
 properties NAME -o runs.csv
 import traces traces.txt --dir imported
 fit traces --dir imported
-automata check job-shop.xml --query E[<=200](max:time) --runs RUNS
+automata check job-shop.xml --query Pr[<=60](<>Reader(2).Done) --runs RUNS
 automata sample job-shop.xml --runs RUNS --until 200 -o times.csv
 net learn times.csv -o times.json
 net query times.json --batch lines --json
@@ -172,7 +172,7 @@ fn libraries(fixture: &Fixture, runs: u64) -> Vec<(&'static str, f64)> {
 
     let xml = read(fixture, "job-shop.xml");
     let model = timed!("automata::Model::parse", Model::parse(&xml).unwrap());
-    let query = Query::new(&format!("E[<=200; {runs}](max: time)"));
+    let query = Query::new(&format!("Pr[<=60; {runs}](<> Reader(2).Done)"));
     timed!("automata::Model::check", model.check(&query, &Settings::default()).unwrap());
     times
 }

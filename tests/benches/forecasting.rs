@@ -81,10 +81,10 @@ fn update_by_pyagrum(fixture: &Fixture, name: &str) -> f64 {
     let read =
         |extension| std::fs::read_to_string(fixture.path(&format!("{name}.{extension}"))).unwrap();
     let network = Network::from_json(&read("json")).unwrap();
-    let late = network.annotations()["late"].as_array().unwrap();
+    let properties = p2vlmc_forecast::Definitions::of(&network).unwrap().properties;
     let query = |row: &str| {
         let cells = network.ids().zip(row.split(',')).skip(1);
-        let early = cells.filter(|(id, _)| !late.iter().any(|name| name == network[*id].name()));
+        let early = cells.filter(|(id, _)| !properties[id.index()].is_late());
         let state = |(id, cell): (_, &str)| {
             let variable: &p2vlmc_monitor::Variable = &network[id];
             let named = variable.states().iter().position(|state| state == cell);

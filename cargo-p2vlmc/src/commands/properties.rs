@@ -36,7 +36,7 @@ pub fn properties(session: &Session, arguments: &arguments::Properties) -> Resul
     drop(progress);
     for name in left_out {
         console::note(format!(
-            "the observation `{name}` is left out: a network needs numbers, or a few hundred labels at most"
+            "the observation `{name}` is left out: it has no finite number, and no label or over 500"
         ));
     }
     let columns: Vec<String> = definitions.properties.into_iter().map(|own| own.name).collect();

@@ -4,7 +4,7 @@ use super::{ByOutcome, outcome_in_words};
 use crate::Status;
 use crate::arguments::{self, Sampling};
 use crate::cargo::Workload;
-use crate::console::{self, count, counted};
+use crate::console::{self, counted};
 use crate::record::{self, Goal, Recorder, Stop, run_name};
 use crate::session::Session;
 use crate::shard::{self, Label, Shard};
@@ -213,10 +213,10 @@ impl fmt::Display for Sampled {
             counted(self.steps, "step")
         )?;
         if let Some(chance) = self.unseen_below {
-            let rarity = count((1.0 / chance).round() as u64);
+            let rarity = counted((1.0 / chance).round() as u64, "run");
             write!(
                 f,
-                "\n  a path taken less than once in {rarity} runs may have been missed (95% confidence)"
+                "\n  a path taken less than once in {rarity} may have been missed (95% confidence)"
             )?;
         }
         self.failures.iter().try_for_each(|failure| write!(f, "\n  {failure}"))

@@ -77,7 +77,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             };
             call.run(|| route(&request, &stop))?;
 
-            let spent = call.outlook()?.spent();
+            let spent = call.spent();
             answered += u64::from(!stop.get());
             wasted += if stop.get() { spent } else { 0 };
             steps += spent;

@@ -1,6 +1,6 @@
 //! The properties that a program's graph offers, and their names.
 
-use crate::meter::as_cell;
+use crate::cells::as_cell;
 use crate::{Mark, Measure, Property, Span};
 use p2vlmc_traces::{BlockKind, Event, Function, Summary};
 use std::collections::HashMap;
@@ -26,21 +26,21 @@ pub struct Candidates {
 impl Named<Mark> {
     pub fn by_step(&self, step: u64) -> Property {
         let measure = Measure::ByStep(self.item.clone(), step);
-        Property { name: format!("{} by step {step})", self.name), measure }
+        Property::new(format!("{} by step {step})", self.name), measure)
     }
 
     pub fn until(&self, moment: &Named<Span>) -> Property {
         let measure = Measure::Until(self.item.clone(), moment.item.clone());
         match self.item == moment.item.start && moment.item.ends.is_empty() {
-            true => Property { name: format!("reached({})", moment.name), measure },
-            false => Property { name: format!("{} by {})", self.name, moment.name), measure },
+            true => Property::new(format!("reached({})", moment.name), measure),
+            false => Property::new(format!("{} by {})", self.name, moment.name), measure),
         }
     }
 }
 
 impl Named<Span> {
     pub fn time(&self) -> Property {
-        Property { name: format!("time({})", self.name), measure: Measure::Time(self.item.clone()) }
+        Property::new(format!("time({})", self.name), Measure::Time(self.item.clone()))
     }
 }
 
@@ -107,7 +107,7 @@ impl Candidates {
                 .collect(),
             frame: Some([Mark::Block(function, 0), Mark::Exit(function)]),
         };
-        let mut add = |name, measure| self.structural.push(Property { name, measure });
+        let mut add = |name: String, measure| self.structural.push(Property::new(name, measure));
         if block.kind == BlockKind::Loop {
             let around = |&inner: &u32| graph.blocks[inner as usize].enclosing_loop;
             let is_inside =
@@ -136,25 +136,4 @@ impl Candidates {
             self.moments.push(Named { item: span(&[]), name: format!("end of {call}") });
         }
     }
-}
-
-/// The columns that every table has: steps, the outcome, named costs and observations.
-pub fn totals(Summary { program, tally, .. }: &Summary) -> Vec<Property> {
-    let property = |name: &str, measure| Property { name: as_cell(name), measure };
-    let costs = program.costs_in(tally).map(|cost| &program.costs[cost as usize]);
-    let observed = program.observations_in(tally).map(|name| &program.observations[name as usize]);
-    let observation = |name: &String| Measure::Observation { name: name.clone(), is_once: true };
-    let mut all = vec![property("steps", Measure::Steps), property("outcome", Measure::Outcome)];
-    all.extend(costs.map(|cost| property(cost, Measure::Total(Mark::Cost(cost.clone())))));
-    all.extend(observed.map(|name| property(name, observation(name))));
-    // The user's names come first.
-    for at in (2..all.len()).chain([1]) {
-        let others = |at| if at == 1 { 2..all.len() } else { 2..at };
-        let mut name = all[at].name.clone();
-        while all[others(at)].iter().any(|other| other.name == name) {
-            name += "'";
-        }
-        all[at].name = name;
-    }
-    all
 }

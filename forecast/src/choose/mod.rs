@@ -4,13 +4,16 @@
 //! is kept only if the network that `net learn` would make forecasts held-out runs better with it,
 //! at checkpoints along the way. That test takes milliseconds, so a cheap one picks whom to give it
 //! to: whether a property's value goes with the errors that the forecasts still make.
+//!
+//! The BIC seldom affords a variable of 20 bins two parents, though a cost often depends on a size and
+//! a kind together. So each property is also tried as a coarse parent of the steps, beside the others.
 
 mod candidates;
 mod pilot;
+mod totals;
 mod trial;
 
-use crate::meter::as_cell;
-use crate::{Code, Definitions, Error, Measure, Property};
+use crate::{Code, Definitions, Error, Property};
 use candidates::Candidates;
 use foldhash::{HashSet, HashSetExt};
 use p2vlmc_traces::{Chunk, Summary, Tally};
@@ -24,6 +27,10 @@ const STEPS: usize = 0;
 const LEAST_GAIN: f64 = 0.002;
 /// With fewer runs, nothing could be told from noise.
 const LEAST_RUNS: u64 = 30;
+/// The bins of a coarse parent.
+const COARSE_BINS: [usize; 2] = [3, 8];
+/// The most states that the parents of the steps may have together. More would slow each update.
+const PARENT_STATES: usize = 200;
 /// So many candidates are measured in one pass, which bounds the memory.
 const BATCH: usize = 256;
 
@@ -42,15 +49,31 @@ pub struct Effort {
     rounds: usize,
     /// How many properties a round tries.
     trials: usize,
+    /// Whether the columns must suit every run, and not only those that it looks at.
+    suits_all: bool,
 }
 
 impl Effort {
     /// A few seconds.
-    pub const FULL: Self =
-        Self { runs: 40_000, steps: 1 << 28, held_out: 3_000, breadth: 10, rounds: 10, trials: 6 };
+    pub const FULL: Self = Self {
+        runs: 40_000,
+        steps: 1 << 28,
+        held_out: 3_000,
+        breadth: 10,
+        rounds: 10,
+        trials: 5,
+        suits_all: true,
+    };
     /// A tenth of that, for a first look.
-    pub const QUICK: Self =
-        Self { runs: 8_000, steps: 1 << 25, held_out: 500, breadth: 4, rounds: 3, trials: 3 };
+    pub const QUICK: Self = Self {
+        runs: 8_000,
+        steps: 1 << 25,
+        held_out: 500,
+        breadth: 4,
+        rounds: 3,
+        trials: 2,
+        suits_all: false,
+    };
 
     /// How many of a sample's first runs it looks at, and the chunks that hold them.
     pub fn window<'a>(self, tally: &Tally, chunks: &'a [Chunk]) -> (u64, &'a [Chunk]) {
@@ -77,26 +100,22 @@ pub struct Chosen {
 pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Chosen, Error> {
     let code = code_of(summary);
     let mut pilot = Pilot::new(summary, &code, chunks, effort);
-    let mut totals = pilot.measure(candidates::totals(summary), true)?;
-    pilot.checkpoints = checkpoints(&totals[STEPS]);
-    let left_out = totals.extract_if(.., |column| !column.is_learnable());
-    let left_out = left_out.map(|column| column.property.name).collect();
-    for column in &mut totals {
-        if let Measure::Observation { is_once, .. } = &mut column.property.measure {
-            *is_once = !column.is_repeated;
-        }
-    }
-    let mut properties: Vec<Property> = totals.into_iter().map(|column| column.property).collect();
+    let end = if effort.suits_all { u64::MAX } else { effort.window(&summary.tally, chunks).0 };
+    let (mut properties, left_out) = totals::totals(summary, chunks, end)?;
+    pilot.checkpoints = checkpoints(&pilot.measure(properties[..=STEPS].to_vec(), true)?[STEPS]);
     let (mut loss, mut gains) = (0.0, Vec::new());
     if summary.tally.runs >= LEAST_RUNS {
         let totals = pilot.measure(properties.clone(), true)?;
         let cases = Cases::new(&totals, &pilot.checkpoints);
-        let mut search =
-            Search { best: cases.try_out(&Vec::from_iter(&totals))?, cases, kept: totals, effort };
+        let best = cases.try_out(&Vec::from_iter(&totals), vec![None; totals.len()])?;
+        let mut search = Search { best, cases, kept: totals, effort };
+        search.try_observations_together()?;
         loss = search.cases.mean_loss(&search.best);
         let pool = search.shortlist(&pilot, Candidates::of(summary))?;
         gains = search.grow(pool)?;
-        properties = search.kept.into_iter().map(|column| column.property).collect();
+        let kept = search.kept.into_iter().zip(search.best.as_parents);
+        properties =
+            kept.map(|(column, as_parent)| Property { as_parent, ..column.property }).collect();
     }
     let checkpoints = pilot.checkpoints;
     let mut definitions = Definitions::new(&summary.name, code, properties);
@@ -149,12 +168,7 @@ impl Search {
         // Macros can put several loops at one position, and users can choose any name.
         let mut names: HashSet<String> =
             self.kept.iter().map(|old| old.property.name.clone()).collect();
-        for Property { name, .. } in &mut pool {
-            *name = as_cell(name);
-            while !names.insert(name.clone()) {
-                *name += "'";
-            }
-        }
+        pool.iter_mut().for_each(|new| totals::make_unique(&mut new.name, &mut names));
         let pool = self.best_of(pilot, &pool, 8 * breadth, Property::clone)?;
         pilot.measure(pool.into_iter().cloned().collect(), true)
     }
@@ -179,6 +193,58 @@ impl Search {
         Ok(ranked(&promises).take(most).map(|index| &items[index]).collect())
     }
 
+    /// Tries each early observation as a parent of the steps.
+    fn try_observations_together(&mut self) -> Result<(), Error> {
+        let early = (STEPS + 1..self.kept.len()).filter(|&at| !self.kept[at].property.is_late());
+        for at in Vec::from_iter(early.take(self.effort.rounds)) {
+            let ways = self.as_parent(at);
+            if !ways.is_empty() {
+                let (gain, trial) = self.best_trial(&Vec::from_iter(&self.kept), ways)?;
+                if gain > LEAST_GAIN {
+                    self.best = trial;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The ways to make a column, kept or new, a coarse parent of the steps.
+    ///
+    /// If they have none yet, their first neighbour becomes one too. Alone, it would gain nothing.
+    fn as_parent(&self, column: usize) -> Vec<Vec<Option<usize>>> {
+        let mut parents = self.best.as_parents.clone();
+        parents.resize(parents.len().max(column + 1), None);
+        // Labels cannot be made coarser, and an observation may have hundreds.
+        let is_coarse = |&at: &usize| self.kept.get(at).is_none_or(|own| own.can_be_coarse());
+        let first =
+            self.best.neighbours.iter().filter(|&other| *other != column && is_coarse(other)).min();
+        let has_parents = parents.iter().any(Option::is_some);
+        let way = |bins| {
+            let mut parents = parents.clone();
+            parents[column] = Some(bins);
+            if !has_parents {
+                parents[*first?] = Some(20);
+            }
+            (parents.iter().flatten().product::<usize>() <= PARENT_STATES).then_some(parents)
+        };
+        COARSE_BINS.into_iter().filter(|_| is_coarse(&column)).filter_map(way).collect()
+    }
+
+    /// The best of some ways, of which there is one at least, with its gain.
+    fn best_trial(
+        &self,
+        columns: &[&Column],
+        ways: Vec<Vec<Option<usize>>>,
+    ) -> Result<(f64, Trial), Error> {
+        let try_out = |way| {
+            self.cases
+                .try_out(columns, way)
+                .map(|trial| (self.cases.sure_gain(&self.best, &trial), trial))
+        };
+        let trials: Vec<_> = ways.into_iter().map(try_out).collect::<Result<_, _>>()?;
+        Ok(trials.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a way"))
+    }
+
     /// Keeps the best property of each round, and returns what each gained.
     fn grow(&mut self, pool: Vec<Column>) -> Result<Vec<f64>, Error> {
         let classify = |column: Column| Some((self.cases.classes(&column), column));
@@ -193,9 +259,11 @@ impl Search {
             let tried: Vec<_> =
                 ranked(&promises).take(self.effort.trials).filter_map(take).collect();
             let try_out = |(index, entry): (usize, (Vec<u8>, Column))| {
-                let trial =
-                    self.cases.try_out(&Vec::from_iter(self.kept.iter().chain([&entry.1])))?;
-                Ok((self.cases.sure_gain(&self.best, &trial), trial, index, entry))
+                let columns = Vec::from_iter(self.kept.iter().chain([&entry.1]));
+                let free = self.best.as_parents.iter().copied().chain([None]).collect();
+                let (gain, trial) = self
+                    .best_trial(&columns, [vec![free], self.as_parent(self.kept.len())].concat())?;
+                Ok((gain, trial, index, entry))
             };
             let mut tried: Vec<_> =
                 tried.into_par_iter().map(try_out).collect::<Result<_, Error>>()?;

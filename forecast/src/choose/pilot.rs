@@ -31,8 +31,6 @@ pub struct Column {
     pub held_out: Vec<Reading>,
     /// At each checkpoint that a held-out run reaches.
     pub cases: Vec<Reading>,
-    /// Whether it is an observation that some run gave twice.
-    pub is_repeated: bool,
     /// The work of following it, less what is affordable, over all the runs.
     excess_wakings: i64,
 }
@@ -68,7 +66,7 @@ impl<'a> Pilot<'a> {
         let meter = Meter::new(&definitions, self.program)?;
         let column = |property| {
             let (training, held_out, cases) = Default::default();
-            Column { property, training, held_out, cases, is_repeated: false, excess_wakings: 0 }
+            Column { property, training, held_out, cases, excess_wakings: 0 }
         };
         let mut columns: Vec<Column> = definitions.properties.into_iter().map(column).collect();
         let stops = |run| match self.is_held_out(run) {
@@ -80,7 +78,6 @@ impl<'a> Pilot<'a> {
             let mut columns = columns.clone();
             replay(chunk, &self.alphabet, &mut meter.clone(), stops, |meter, run, stage| {
                 for (index, column) in columns.iter_mut().enumerate() {
-                    column.is_repeated |= meter.is_repeated(index);
                     if stage == Stage::End {
                         let affordable = 4 + meter.steps() / STEPS_PER_WAKING;
                         column.excess_wakings += meter.wakings(index) as i64 - affordable as i64;
@@ -101,7 +98,6 @@ impl<'a> Pilot<'a> {
                 column.training.extend(part.training);
                 column.held_out.extend(part.held_out);
                 column.cases.extend(part.cases);
-                column.is_repeated |= part.is_repeated;
                 column.excess_wakings += part.excess_wakings;
             }
         }
@@ -110,19 +106,18 @@ impl<'a> Pilot<'a> {
 }
 
 impl Column {
+    /// Whether it has numbers, or few labels.
+    pub fn can_be_coarse(&self) -> bool {
+        let label = |reading: &Reading| {
+            if let Reading::Label(label) = reading { Some(label.clone()) } else { None }
+        };
+        self.training.iter().filter_map(label).collect::<foldhash::HashSet<_>>().len() <= 20
+    }
+
     /// Whether a live call can follow it cheaply. A span in a recursive function may have to look at
     /// every call that it makes.
     pub fn is_affordable(&self) -> bool {
         self.excess_wakings <= 0
-    }
-
-    /// Whether a network can have it: some run gave a value, and its labels are not ids.
-    pub fn is_learnable(&self) -> bool {
-        let all = || self.training.iter().chain(&self.held_out);
-        let has_labels = all().any(|reading| matches!(reading, Reading::Label(_)));
-        let labels = || all().map(Reading::to_string).collect::<foldhash::HashSet<_>>().len();
-        all().any(|reading| *reading != Reading::Unknown)
-            && (!has_labels || labels() <= p2vlmc_monitor::MAX_STATES / 2)
     }
 }
 

@@ -4,8 +4,8 @@ use super::STEPS;
 use super::pilot::{Column, cuts, numbers};
 use crate::stored::network_of;
 use crate::tracker::{Follower, OUTCOME};
-use crate::{Definitions, Error, Reading};
-use p2vlmc_monitor::Range;
+use crate::{Definitions, Error, Property, Reading};
+use p2vlmc_monitor::{Range, VariableId};
 use std::sync::Arc;
 
 /// The log-loss is that of the right one among about this many equally likely ranges of steps.
@@ -32,6 +32,10 @@ pub struct Trial {
     losses: Vec<f64>,
     /// For each case: where in its forecast the truth fell, and whether its outcome was a surprise.
     errors: Vec<u8>,
+    /// For each column.
+    pub as_parents: Vec<Option<usize>>,
+    /// The early columns that are next to the steps in the network.
+    pub neighbours: Vec<usize>,
 }
 
 impl Cases {
@@ -54,8 +58,15 @@ impl Cases {
         Self(cases)
     }
 
-    pub fn try_out(&self, columns: &[&Column]) -> Result<Trial, Error> {
-        let properties = columns.iter().map(|column| column.property.clone()).collect();
+    /// `as_parents` replaces what the columns' properties say of that.
+    pub fn try_out(
+        &self,
+        columns: &[&Column],
+        as_parents: Vec<Option<usize>>,
+    ) -> Result<Trial, Error> {
+        let property =
+            |(column, &as_parent): (&&Column, _)| Property { as_parent, ..column.property.clone() };
+        let properties = columns.iter().zip(&as_parents).map(property).collect();
         let definitions = Definitions::new("", Vec::new(), properties);
         let network =
             Arc::new(network_of(&definitions, columns.iter().map(|own| &own.training[..]))?);
@@ -63,8 +74,18 @@ impl Cases {
         let mut outcome = Follower::new(&network, &definitions, OUTCOME)?;
         let can_fail = network.variables()[OUTCOME].states().len() > 1;
 
-        let mut trial =
-            Trial { losses: vec![0.0; columns[STEPS].held_out.len()], errors: Vec::new() };
+        let other_end =
+            |(parent, child): (VariableId, VariableId)| match (parent.index(), child.index()) {
+                (STEPS, other) | (other, STEPS) => {
+                    (!columns[other].property.is_late()).then_some(other)
+                }
+                _ => None,
+            };
+        let (losses, neighbours) = (
+            vec![0.0; columns[STEPS].held_out.len()],
+            network.arcs().filter_map(other_end).collect(),
+        );
+        let mut trial = Trial { losses, errors: Vec::new(), as_parents, neighbours };
         for (index, case) in self.0.iter().enumerate() {
             let reading = |property: usize| columns[property].cases[index].clone();
             let forecast = steps.forecast(reading)?;

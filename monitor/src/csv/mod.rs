@@ -29,6 +29,8 @@ pub struct Format {
     pub ignored: Vec<String>,
     /// Columns whose cells are labels, even if they look like numbers.
     pub labels: Vec<String>,
+    /// The same, but the table need not have them.
+    pub labels_if_present: Vec<String>,
 }
 
 /// Reads a table with a row for each run. Also returns notes for the user.
@@ -69,12 +71,15 @@ pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
     ensure!(!columns.is_empty(), "no column is left to learn from");
     refuse_second_header(&layout, &columns, &mut notes)?;
 
-    let numerals: Vec<Numerals> =
-        (columns.iter())
-            .map(|(name, cells)| {
-                if format.labels.contains(name) { Numerals::default() } else { Numerals::of(cells) }
-            })
-            .collect();
+    let numerals: Vec<Numerals> = (columns.iter())
+        .map(|(name, cells)| {
+            if format.labels.contains(name) || format.labels_if_present.contains(name) {
+                Numerals::default()
+            } else {
+                Numerals::of(cells)
+            }
+        })
+        .collect();
     let mark = format.decimal_mark.or_else(|| Numerals::common_mark(&numerals));
     // Where semicolons part the cells, points often part the thousands.
     let doubts_points = layout.separator == b';' && format.decimal_mark.is_none();

@@ -27,6 +27,8 @@ use states::Coded;
 pub struct Options {
     /// The most bins for a column of numbers. By default 20, or fewer if there are under 2,000 rows.
     pub bins: Option<usize>,
+    /// The same for single columns, by name. Where both are given, the lesser holds.
+    pub bins_of: Vec<(String, usize)>,
     /// The number of imagined runs that are spread evenly over each table (BDeu). By default 1.
     /// Zero is maximum likelihood, under which what no run did is impossible.
     pub prior: f64,
@@ -51,6 +53,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             bins: None,
+            bins_of: Vec::new(),
             prior: 1.0,
             required: Vec::new(),
             forbidden: Vec::new(),
@@ -89,7 +92,14 @@ pub fn learn(table: &Table, options: &Options) -> Result<Learnt> {
     let mut places: Vec<usize> = (0..table.columns.len()).collect();
     places.sort_by_key(|&place| &table.columns[place].name);
     let columns: Vec<&Column> = places.iter().map(|&place| &table.columns[place]).collect();
-    let code = |column: &&Column| Coded::new(column, options.bins, options.prior > 0.0);
+    let code = |column: &&Column| {
+        let own = options
+            .bins_of
+            .iter()
+            .find(|own| own.0 == column.name)
+            .map(|own| own.1.clamp(1, MAX_STATES));
+        Coded::new(column, own.into_iter().chain(options.bins).min(), options.prior > 0.0)
+    };
     let coded: Vec<Result<Coded>> = columns.par_iter().map(code).collect();
     let coded = coded.into_iter().collect::<Result<Vec<_>>>()?;
 

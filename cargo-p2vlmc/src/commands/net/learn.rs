@@ -9,6 +9,7 @@ use crate::{Status, session::Session};
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
+use p2vlmc_forecast::Definitions;
 use p2vlmc_monitor::csv::{self, DecimalMark, Format};
 use p2vlmc_monitor::{Error, Learnt, MAX_STATES, MEMORY_LIMIT, Network, Options, Table, Variable};
 use serde::Serialize;
@@ -94,17 +95,20 @@ fn decimal_mark() -> impl TypedValueParser<Value = DecimalMark> {
 
 pub fn learn(session: &Session, arguments: &Learn) -> Result<Status> {
     let path = &arguments.table;
-    let table = arguments.reading.read(path)?;
-    let annotations = annotations(path)?;
-    let defined_late = table.names().filter(|&name| {
-        annotations["late"].as_array().is_some_and(|late| late.iter().any(|other| other == name))
-    });
+    let (annotations, definitions) = annotations(path)?;
+    let table = arguments.reading.read(path, definitions.as_ref())?;
+    let mut advised = definitions.map(|own| own.options(&table)).unwrap_or_default();
+    // Whoever says anything of the arcs has the say on all of them.
+    if arguments.no_search || !(arguments.require.is_empty() && arguments.forbid.is_empty()) {
+        (advised.required, advised.bins_of) = (arcs(&arguments.require, &table)?, Vec::new());
+    }
     let options = Options {
         bins: arguments.bins.map(usize::from),
+        bins_of: advised.bins_of,
         prior: arguments.prior,
-        required: arcs(&arguments.require, &table)?,
+        required: advised.required,
         forbidden: arcs(&arguments.forbid, &table)?,
-        late: defined_late.map(str::to_owned).chain(arguments.late.clone()).collect(),
+        late: [advised.late, arguments.late.clone()].concat(),
         search: !arguments.no_search,
         effort: arguments.effort,
         seed: arguments.seed,
@@ -131,13 +135,18 @@ pub fn learn(session: &Session, arguments: &Learn) -> Result<Status> {
 }
 
 impl Reading {
-    fn read(&self, path: &Path) -> Result<Table> {
+    fn read(&self, path: &Path, definitions: Option<&Definitions>) -> Result<Table> {
+        let defined = definitions.iter().flat_map(|definitions| &definitions.properties);
         let format = Format {
             separator: self.separator,
             header_line: self.header_line.map(|line| line as usize),
             decimal_mark: self.decimal_mark,
             ignored: self.ignore.clone(),
             labels: self.labels.clone(),
+            labels_if_present: defined
+                .filter(|own| own.has_labels())
+                .map(|own| own.name.clone())
+                .collect(),
         };
         let (table, notes) = input::parse(path, MAX_BYTES, |text| csv::read(text, &format))?;
         files::show_notes(path, &notes);
@@ -145,13 +154,17 @@ impl Reading {
     }
 }
 
-/// What `TABLE.properties.json` holds, if it is there.
-fn annotations(table: &Path) -> Result<Value> {
+/// What `TABLE.properties.json` holds, if it is there, and the same again if `properties` wrote it.
+fn annotations(table: &Path) -> Result<(Value, Option<Definitions>)> {
+    let parse = |text: &str| {
+        let value = serde_json::from_str(text)?;
+        match Definitions::from_value(&value) {
+            Err(p2vlmc_forecast::Error::NoDefinitions) => anyhow::Ok((value, None)),
+            definitions => Ok((value, Some(definitions?))),
+        }
+    };
     let path = table.with_extension("properties.json");
-    match path.exists() {
-        true => input::parse(&path, MAX_BYTES, |text| serde_json::from_str(text)),
-        false => Ok(Value::Null),
-    }
+    if path.exists() { input::parse(&path, MAX_BYTES, parse) } else { Ok((Value::Null, None)) }
 }
 
 /// Reads each `A->B`. A name may have an arrow in it, so every arrow is tried.

@@ -7,7 +7,7 @@ use crate::input::cannot_read;
 use crate::{Status, console, session::Session};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use p2vlmc_forecast::Definitions;
+use p2vlmc_forecast::{Definitions, Measure};
 use p2vlmc_monitor::{Evidence, NEVER, Network, Variable, VariableId, Watcher};
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
@@ -100,8 +100,12 @@ impl<'a> Monitor<'a> {
         let mut watcher =
             Watcher::new(network.clone(), target.unwrap_or(network.parents_first()[0]))?;
         // In a table of `properties`, time is counted in steps, and the run ends at its last.
-        if let (Ok(_), Some(steps)) = (Definitions::of(&network), network.find("steps")) {
-            watcher.take_as_time(steps);
+        for property in Definitions::of(&network).map(|own| own.properties).unwrap_or_default() {
+            match (network.find(&property.name), property.measure) {
+                (Some(id), Measure::Steps | Measure::Time(_)) => watcher.take_as_time(id),
+                (Some(id), _) => watcher.hide(id),
+                (None, _) => {}
+            }
         }
         for name in &asking.hidden {
             watcher.hide(network.id(name)?);

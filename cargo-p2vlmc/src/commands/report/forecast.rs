@@ -74,7 +74,7 @@ pub fn section(stored: &Stored, file: Option<&Path>) -> Result<Markup> {
     Ok(html! {
         p {
             "The forecast of " (run_name(stored.inputs(), shown)) " as it went on: the median, with the 50% and 90% intervals. "
-            "It took " (count(steps)) " steps, which at most one run in ten exceeds."
+            "It took " (count(steps)) " steps (the blue line), which at most one run in ten exceeds."
         }
         div.row { (fan(&points, steps as f64)) (picture::svg(&network, false)) }
         @if file.is_none() {

@@ -110,7 +110,10 @@ fn workload(
         }
         @if let Some(time) = &hotspots.time { h2 { "Time" } p.lines { (time) } }
         h2 { "Forecasts" }
-        (forecast::section(stored, network)?)
+        @match forecast::section(stored, network) {
+            Err(error) if network.is_none() => p.note { "There is none: " (format!("{error:#}")) },
+            section => (section?),
+        }
         h2 { "Control-flow graph" }
         (graph::graphs(&source, &hotspots.profile, GRAPH_BLOCKS / sharing))
         h2 { "Context tree" }
@@ -165,7 +168,7 @@ fn slowest(hotspots: &Hotspots<'_>) -> Markup {
         @if let Some(tail) = hotspots.tail.as_ref().filter(|tail| tail.mean_steps > hotspots.mean_steps * (1.0 + 1e-9)) {
             h2 { "What the slowest 1% do" }
             p { "They take " (real(tail.mean_steps)) " steps, against a mean of " (real(hotspots.mean_steps)) "." }
-            div.row {
+            div.row.apart {
                 table {
                     tr { th.left { "line" } th {} th { "extra steps" } }
                     @for (line, extra) in lines.take(5).filter(|line| line.1 > 0.0) {
