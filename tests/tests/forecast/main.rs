@@ -103,3 +103,42 @@ fn the_example_wastes_less_by_giving_up_early() {
         Vec::from_iter(output.lines().map(numbers)).try_into().unwrap();
     assert!(early[0] > 0.9 * late[0] && early[3] < 0.6 * late[3], "{output}");
 }
+
+#[test]
+fn awkward_observations_make_a_table_that_can_be_learnt() {
+    let source = r#"
+        use p2vlmc::prelude::*;
+
+        #[trace_locations]
+        fn count(to: u32) {
+            for _ in 0..to {}
+        }
+
+        #[workload]
+        fn awkward(rng: &mut RunRng) {
+            let size = rng.random_range(0..5);
+            observe!("time(ms)", size);
+            observe!("steps ", f64::MAX / f64::from(size + 1) * f64::from(size % 2));
+            observe!(" ", ["1,200", "1.1", "1.10", "01", "NA"][size as usize]);
+            observe!("outcome", format!("id {}", rng.random::<u64>()));
+            if rng.random_bool(0.01) { observe!("ratio", "unknown") } else { observe!("ratio", f64::from(rng.random_range(1000..9999)) / 1e3) }
+            count(10 * size + rng.random_range(0..5));
+        }
+    "#;
+    let fixture = Fixture::library("awkward_observations", source);
+    fixture.json("run --runs 3000");
+    let written = fixture.run("properties -o table.csv --json").success();
+    assert!(written.stderr.contains("`outcome` is left out"), "{}", written.stderr);
+    let columns = &written.json()["columns"].as_array().unwrap()[..6].to_vec();
+    assert_eq!(json!(columns), json!(["steps", "outcome", "'", "ratio", "steps'", "time(ms)"]));
+    fixture.json("net learn table.csv -o net.json");
+    let labels = &fixture.json("net query net.json --target '")["posterior"];
+    assert_eq!(labels.as_object().unwrap().len(), 5, "{labels}");
+
+    // `now` bounds the steps, and not an observation that is only named like a time.
+    let mean =
+        |flags| fixture.json(&format!("net query net.json --target steps {flags}"))["mean"].take();
+    assert_eq!(mean("--now 30"), mean("--given steps>30"));
+    fixture.run("report -o report.html").success();
+    assert!(read_to_string(fixture.path("report.html")).unwrap().contains("class=\"band\""));
+}
