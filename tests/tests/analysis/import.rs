@@ -77,7 +77,7 @@ fn bad_files_are_named_and_harm_nothing() {
     fixture.write("empty.txt", "\n,\n");
     std::fs::write(fixture.path("latin.txt"), b"a b\nd\xe9j\xe0 vu\n").unwrap();
     fixture.run("import t empty.txt").fails_saying(&["empty.txt", "no runs"]);
-    fixture.run("import t latin.txt").fails_saying(&["line 2 of latin.txt", "UTF-8"]);
+    fixture.run("import t latin.txt").fails_saying(&["latin.txt: line 2", "UTF-8"]);
     fixture.run("import t missing.txt").fails_saying(&["cannot read missing.txt"]);
     assert_eq!(fixture.json("fit t")["locations"], 2);
 }
