@@ -195,3 +195,37 @@ fn code_is_known_by_its_name_and_tokens() {
     feed(&mut meter, &counters, &moved, &[Mark::Block(2, 0)]);
     assert!(matches!(meter.check(), Err(Error::New(path)) if path == "a::new"));
 }
+
+#[test]
+fn dividing_by_the_share_that_is_left_is_conditioning_on_the_steps_so_far() {
+    let line = |run: usize| {
+        ["a", "b"][run % 2].to_owned() + &" x".repeat(run * 7919 % (100 + run % 2 * 400))
+    };
+    let text = Vec::from_iter((0..4000).map(line)).join("\n");
+    let (summary, chunks) = p2vlmc_traces::import("", &text).unwrap();
+    let definitions = crate::choose(&summary, &chunks, crate::Effort::QUICK).unwrap().definitions;
+    assert!(definitions.properties.len() > 2);
+    let network = crate::learn(&definitions, &summary.program, &chunks, |_| true).unwrap();
+    let mut tracker = crate::Tracker::with(network.into(), definitions, &summary.program).unwrap();
+    let (counters, first) =
+        (tracker.meter.counters_by_symbol(), summary.program.alphabet().first_step);
+    let symbol =
+        |label| first + summary.program.labels.iter().position(|own| own == label).unwrap() as u32;
+    tracker.meter.count(&[symbol("b")], &counters);
+    for _ in 0..60 {
+        tracker.meter.count(&[symbol("x"); 9], &counters);
+        let outlook = tracker.outlook().unwrap();
+        let budget = outlook.spent() + 30;
+        assert!(
+            (outlook.above(budget) - outlook.bounded(|total| total.above(budget as f64)).unwrap())
+                .abs()
+                < 1e-5
+        );
+        for level in [0.05, 0.5, 0.95] {
+            assert_eq!(
+                outlook.quantile(level) as f64,
+                outlook.bounded(|total| total.quantile(level)).unwrap()
+            );
+        }
+    }
+}

@@ -9,12 +9,19 @@ use std::sync::Arc;
 /// The position of the outcome in any definitions.
 pub const OUTCOME: usize = 1;
 
+/// Below this share of the runs, dividing by it would magnify the network's allowance for the unseen.
+const LEAST_LEFT: f64 = 1e-3;
+
 /// Follows one run at a time, and forecasts one of its costs and its outcome.
 #[derive(Debug)]
 pub struct Tracker {
     /// Feed the run's events to this.
     pub meter: Meter,
+    /// It is not told the cost so far, which changes at each look. So most looks need no inference,
+    /// but only a division by the share of the runs that get that far.
     cost: Follower,
+    /// This one is told, for the mean and the far tail.
+    bounded: RefCell<Follower>,
     outcome: RefCell<Follower>,
     definitions: Arc<Definitions>,
 }
@@ -22,7 +29,9 @@ pub struct Tracker {
 /// How a run in progress is likely to end.
 #[derive(Debug)]
 pub struct Outlook<'a> {
-    total: Forecast<'a>,
+    /// Regardless of the cost so far, with the probability of that much or more, unless that is tiny.
+    unbounded: Option<(Forecast<'a>, f64)>,
+    bounded: &'a RefCell<Follower>,
     spent: u64,
     meter: &'a Meter,
     outcome: &'a RefCell<Follower>,
@@ -63,8 +72,8 @@ impl Tracker {
             Error::UnknownCost(cost.to_owned(), known.join(", "))
         })?;
         let follower = |target| Follower::new(network, &definitions, target);
-        let (cost, outcome) = (follower(target)?, RefCell::new(follower(OUTCOME)?));
-        Ok(Self { meter, cost, outcome, definitions })
+        let [bounded, outcome] = [follower(target)?, follower(OUTCOME)?].map(RefCell::new);
+        Ok(Self { meter, cost: follower(target)?, bounded, outcome, definitions })
     }
 
     /// What the network's variables measure.
@@ -92,9 +101,16 @@ impl Tracker {
     /// The forecast from the events so far.
     pub fn outlook(&mut self) -> Result<Outlook<'_>, Error> {
         let spent = self.spent();
-        let Self { meter, cost, outcome, .. } = self;
+        let Self { meter, cost, bounded, outcome, .. } = self;
         meter.check()?;
-        Ok(Outlook { total: cost.forecast(|at| meter.reading(at))?, spent, meter, outcome })
+        let target = cost.target;
+        let total =
+            cost.forecast(|at| if at == target { Reading::Unknown } else { meter.reading(at) })?;
+        let left = total.above(spent as f64 - 1.0).filter(|&left| left >= LEAST_LEFT);
+        if left.is_none() {
+            bounded.get_mut().forecast(|at| meter.reading(at))?;
+        }
+        Ok(Outlook { unbounded: left.map(|left| (total, left)), bounded, spent, meter, outcome })
     }
 }
 
@@ -111,17 +127,30 @@ impl Outlook<'_> {
 
     /// The mean of the total cost, which includes what is spent.
     pub fn mean(&self) -> f64 {
-        self.total.mean().unwrap_or(self.spent as f64)
+        self.bounded(|total| total.mean()).unwrap_or(self.spent as f64)
     }
 
     /// The total cost that is not exceeded with probability `level`.
     pub fn quantile(&self, level: f64) -> u64 {
-        self.total.quantile(level).map_or(self.spent, |total| total as u64)
+        let total = match self.unbounded {
+            Some((total, left)) => total.quantile(1.0 - (1.0 - level.clamp(0.0, 1.0)) * left),
+            None => self.bounded(|total| total.quantile(level)),
+        };
+        total.map_or(0, |total| total as u64).max(self.spent)
     }
 
     /// The probability that the total cost will be greater than `budget`.
     pub fn above(&self, budget: u64) -> f64 {
-        if self.spent > budget { 1.0 } else { self.total.above(budget as f64).unwrap_or(0.0) }
+        let chance = match self.unbounded {
+            _ if self.spent > budget => return 1.0,
+            Some((total, left)) => total.above(budget as f64).map(|above| above / left),
+            None => self.bounded(|total| total.above(budget as f64)),
+        };
+        chance.unwrap_or(0.0).min(1.0)
+    }
+
+    pub(crate) fn bounded(&self, read: impl FnOnce(Forecast<'_>) -> Option<f64>) -> Option<f64> {
+        read(self.bounded.borrow_mut().forecast(|at| self.meter.reading(at)).ok()?)
     }
 
     /// The probability that the run will not return: an `Err`, a panic, a crash or a limit.

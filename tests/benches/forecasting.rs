@@ -4,12 +4,12 @@
 
 mod support;
 
-use p2vlmc_monitor::Network;
+use p2vlmc_monitor::{Evidence, Network, Watcher};
 use p2vlmc_tests::{Fixture, Output, repository};
 use serde_json::Value;
 use std::process::Command;
 use support::peers::{Query, pyagrum};
-use support::{table, usage};
+use support::{seconds, table, usage};
 
 const PROGRAMS: [&str; 6] =
     ["json_parser", "shortest_path", "regex_matcher", "n_queens", "quick_sort", "hash_table"];
@@ -37,7 +37,10 @@ fn main() {
         fixture.json(&format!("net learn {name}.csv -o {name}.json"));
         let scores = json(forecast(format!("score {name} {FRESH_RUNS}")));
         let held = |score: &Value| {
-            score["held"].as_f64().map_or("–".to_owned(), |x| format!("{:.1}%", 100.0 * x))
+            score["held"]
+                .as_f64()
+                .filter(|_| score["going"].as_f64() >= Some(200.0))
+                .map_or("–".to_owned(), |x| format!("{:.1}%", 100.0 * x))
         };
         let held = Vec::from_iter(scores.as_array().unwrap().iter().map(held)).join(" | ");
         let [loss, plain] = ["loss", "plain_loss"].map(|field| scores[2][field].as_f64().unwrap());
@@ -46,7 +49,7 @@ fn main() {
 
     table(
         "The cost of a run, and of an update",
-        "Program | Steps | Traced | Counted | With an alert | Update | pyAgrum | Times faster",
+        "Program | Steps | Traced | Counted | With an alert | A look | A new property | pyAgrum | Times faster",
     );
     for name in PROGRAMS {
         let sampled = |_| {
@@ -59,15 +62,14 @@ fn main() {
         let times = json(forecast(format!("time {name} {TIMED_RUNS}")));
         let [counted, alert, update] =
             ["counted", "alert", "update"].map(|field| times[field].as_f64().unwrap());
-        let theirs = 1e9 * update_by_pyagrum(&fixture, name);
+        let [ours, theirs] = updates(&fixture, name).map(|seconds| 1e6 * seconds);
         println!(
-            "| `{name}` | {steps:.0} | {:.0} µs | {:.2} | {:.2} | {:.2} µs | {:.0} µs | {:.0} |",
+            "| `{name}` | {steps:.0} | {:.0} µs | {:.2} | {:.2} | {:.2} µs | {ours:.2} µs | {theirs:.0} µs | {:.0} |",
             traced / 1e3,
             counted / traced,
             alert / traced,
             update / 1e3,
-            theirs / 1e3,
-            theirs / update
+            theirs / ours
         );
     }
 }
@@ -76,8 +78,8 @@ fn json(mut command: Command) -> Value {
     Output::of(&mut command).success().json()
 }
 
-/// It is given the bins of each run's observations and properties, one at a time.
-fn update_by_pyagrum(fixture: &Fixture, name: &str) -> f64 {
+/// Ours and pyAgrum's. Each is given the bins of a run's observations and properties, one at a time.
+fn updates(fixture: &Fixture, name: &str) -> [f64; 2] {
     let read =
         |extension| std::fs::read_to_string(fixture.path(&format!("{name}.{extension}"))).unwrap();
     let network = Network::from_json(&read("json")).unwrap();
@@ -93,6 +95,16 @@ fn update_by_pyagrum(fixture: &Fixture, name: &str) -> f64 {
         Query { target: network.id("steps").unwrap(), evidence: early.map(state).collect() }
     };
     let runs: Vec<Query> = read("csv").lines().skip(1).take(1000).map(query).collect();
-    pyagrum(fixture, "watch", &network, &runs)
-        / runs.iter().map(|run| run.evidence.len() as f64).sum::<f64>()
+    let mut watcher = Watcher::new(network.clone().into(), runs[0].target).unwrap();
+    let ours = seconds(5, || {
+        for run in &runs {
+            watcher.reset();
+            for &(id, state) in &run.evidence {
+                watcher.observe(id, Evidence::State(state)).unwrap();
+                std::hint::black_box(watcher.forecast().unwrap());
+            }
+        }
+    });
+    let count: usize = runs.iter().map(|run| run.evidence.len()).sum();
+    [ours, pyagrum(fixture, "watch", &network, &runs)].map(|seconds| seconds / count as f64)
 }

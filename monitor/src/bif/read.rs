@@ -23,7 +23,10 @@ impl Network {
         }
         let mut notes = Vec::new();
         let mut definitions = Vec::new();
-        for Declared { definition, .. } in reader.variables {
+        let shape =
+            |own: &Declared| (own.definition.name.clone(), (own.states.len(), own.has_filler));
+        let shapes = reader.variables.iter().map(shape).collect();
+        for Declared { mut definition, .. } in reader.variables {
             let (name, states) = (quoted(&definition.name), definition.states.len());
             if definition.table.is_empty() {
                 bail!("{name} has no `probability` block; is the file cut short?");
@@ -32,9 +35,31 @@ impl Network {
             if let Some(sum) = sums.find(|sum| (sum - 1.0).abs() > ROUNDING) {
                 notes.push(format!("a row of {name} sums to {sum:.3}, and is scaled to 1"));
             }
+            remove_fillers(&mut definition, &shapes);
             definitions.push(definition);
         }
         Ok((Self::new(definitions)?, notes))
+    }
+}
+
+/// `shapes` has each variable's number of states, and whether the last is a filler.
+fn remove_fillers(definition: &mut Definition, shapes: &HashMap<String, (usize, bool)>) {
+    let mut stride = 1;
+    for &(size, has_filler) in [&definition.name]
+        .into_iter()
+        .chain(definition.parents.iter().rev())
+        .map(|name| &shapes[name])
+    {
+        match has_filler {
+            true => {
+                definition.table =
+                    definition.table.chunks(stride).step_by(2).flatten().copied().collect()
+            }
+            false => stride *= size,
+        }
+    }
+    if shapes[&definition.name].1 {
+        definition.states.pop();
     }
 }
 
@@ -51,6 +76,8 @@ struct Declared<'a> {
     definition: Definition,
     /// By the names in the file.
     states: HashMap<Name<'a>, usize>,
+    /// Whether we wrote its second state only because some tools need two.
+    has_filler: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -128,7 +155,8 @@ impl<'a> Reader<'a> {
     }
 
     fn variable(&mut self) -> Result<()> {
-        let originals = self.tokens.names.take().and_then(|list| serde_json::from_str(list).ok());
+        let mut originals: Option<Vec<String>> =
+            self.tokens.names.take().and_then(|list| serde_json::from_str(list).ok());
         let name = joined(&self.groups(b"{")?.0.concat());
         let mut states = Vec::new();
         loop {
@@ -141,7 +169,10 @@ impl<'a> Reader<'a> {
             }
         }
         let spelt = || [&name].into_iter().chain(&states).map(|name| name.to_string()).collect();
-        let originals = originals.filter(|names: &Vec<String>| names.len() == states.len() + 1);
+        let has_filler =
+            states.len() == 2 && originals.as_ref().is_some_and(|names| names.len() == 2);
+        originals.iter_mut().filter(|_| has_filler).for_each(|names| names.push(String::new()));
+        let originals = originals.filter(|names| names.len() == states.len() + 1);
         let mut names: Vec<String> = originals.unwrap_or_else(spelt);
         let definition = Definition {
             name: names.remove(0),
@@ -156,7 +187,11 @@ impl<'a> Reader<'a> {
         if self.variables.len() == MAX_VARIABLES {
             bail!("it has more than the limit of {MAX_VARIABLES} variables");
         }
-        self.variables.push(Declared { definition, states: states.into_iter().zip(0..).collect() });
+        self.variables.push(Declared {
+            definition,
+            states: states.into_iter().zip(0..).collect(),
+            has_filler,
+        });
         Ok(())
     }
 
@@ -255,8 +290,11 @@ impl<'a> Reader<'a> {
     fn row(&mut self, parents: &[usize]) -> Result<usize> {
         let names = self.names(parents.len(), b')')?;
         parents.iter().zip(names).try_fold(0, |row, (&parent, name)| {
-            let Declared { definition: Definition { name: variable, states: known, .. }, states } =
-                &self.variables[parent];
+            let Declared {
+                definition: Definition { name: variable, states: known, .. },
+                states,
+                ..
+            } = &self.variables[parent];
             let unknown = || {
                 let (variable, name, known) = (quoted(variable), quoted(&name), listed(known));
                 self.tokens.error(format_args!("{variable} has no state {name}, only {known}"))

@@ -14,9 +14,17 @@ impl Network {
     pub fn to_bif(&self) -> String {
         let variables = self.variables();
         let names = plain_names(variables.iter().map(Variable::name), false);
-        let states = |v: &Variable| plain_names(v.states().iter().map(String::as_str), true);
+        let states = |v: &Variable| {
+            plain_names(v.states().iter().map(String::as_str).chain(filler(v)), true)
+        };
         Bif { network: self, names, states: variables.iter().map(states).collect() }.to_string()
     }
+}
+
+/// pyAgrum refuses a variable of one state, so it gets a second, which cannot happen.
+fn filler(variable: &Variable) -> Option<&'static str> {
+    let [only] = variable.states() else { return None };
+    Some(if only == "impossible" { "not_possible" } else { "impossible" })
 }
 
 struct Bif<'a> {
@@ -48,16 +56,23 @@ impl Bif<'_> {
         let bar = if parents.is_empty() { "" } else { " | " };
         writeln!(f, "probability ( {name}{bar}{} ) {{", names.join(", "))?;
         let mut context = names;
-        for (mut row, values) in variable.table().chunks(variable.states().len()).enumerate() {
+        let size = variable.states().len();
+        for mut row in 0..parents.iter().map(|&parent| self.states[parent].len()).product() {
+            // A filler's rows repeat those of the real state.
+            let (mut start, mut stride) = (0, size);
             for (state, &parent) in context.iter_mut().zip(&parents).rev() {
-                let states = &self.states[parent];
+                let (states, real) =
+                    (&self.states[parent], self.network.variables()[parent].states().len());
+                (start, stride) = (start + row % states.len() % real * stride, stride * real);
                 (*state, row) = (&states[row % states.len()], row / states.len());
             }
+            let values =
+                variable.table()[start..][..size].iter().chain(filler(variable).map(|_| &0.0));
             match parents.is_empty() {
                 true => write!(f, "  table")?,
                 false => write!(f, "  ({})", context.join(", "))?,
             }
-            for (at, value) in values.iter().enumerate() {
+            for (at, value) in values.enumerate() {
                 write!(f, "{} {value:?}", if at == 0 { "" } else { "," })?;
             }
             writeln!(f, ";")?;

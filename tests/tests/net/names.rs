@@ -97,3 +97,15 @@ fn other_tools_load_our_files() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs pyAgrum and pgmpy"]
+fn other_tools_load_a_constant_column() {
+    let fixture = Fixture::empty();
+    fixture.write("runs.csv", "a,b\nsame,x\nsame,y\nsame,y\nsame,y\n");
+    fixture.json("net learn runs.csv -o net.bif -o net.svg --prior 0 --require a->b");
+    let mut script = fixture.command(python(), "");
+    script.arg(repository().join("tests/peers/network_files.py")).args(["net.bif", "net.svg"]);
+    let found = Output::of(&mut script).success().json();
+    assert_eq!([&found["pyagrum"], &found["pgmpy"]], [&json!([[1.0, 0.0], [0.25, 0.75]]); 2]);
+}
