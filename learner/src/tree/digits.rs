@@ -6,6 +6,9 @@ use crate::runs::ENDINGS;
 /// Reading may start this many digits before the text.
 const PADDING: usize = 32;
 
+/// With few locations, a sort takes several at once, in keys of up to this many bits.
+pub const KEY_BITS: u32 = 15;
+
 pub struct Digits {
     bytes: Vec<u8>,
     pub bits: u32,

@@ -6,6 +6,7 @@
 //! past which `suffix` sorts the text in linear time, or `doubling` sorts the distinct prefixes if
 //! they are far fewer. All feed the one rule in `prune`.
 
+mod buckets;
 mod digits;
 mod doubling;
 mod outline;

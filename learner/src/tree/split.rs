@@ -1,7 +1,8 @@
 //! Splits each location's occurrences by the location before, and so on, until nothing can stay.
 
 use super::ContextTree;
-use super::digits::Digits;
+use super::buckets::Buckets;
+use super::digits::{Digits, KEY_BITS};
 use super::prefixes::{Occurrence, Prefixes};
 use super::prune::{Adder, MAX_NODES, Pruner, Rule};
 
@@ -12,8 +13,6 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// A thread takes locations in batches with at least this many occurrences.
 const BATCH: usize = 1 << 16;
-/// With few locations, a large group is sorted by several at once, with keys of up to this many bits.
-const KEY_BITS: u32 = 15;
 /// So many occurrences usually show that a group is worth splitting, without counting the rest.
 const GLANCE: usize = 96;
 
@@ -24,26 +23,31 @@ pub fn learn(
     rule: Rule,
     budget: u64,
 ) -> Option<Result<ContextTree, Error>> {
-    let (mut occurrences, sizes) = by_location(prefixes, bound);
-    let mut batches: Vec<(&mut [Occurrence], &[u32])> = Vec::new();
+    let Buckets { mut occurrences, width, sizes } = Buckets::new(prefixes, rule.max_order);
+    let location = |bucket: &(u32, u64)| bucket.0 >> ((width - 1) * prefixes.digits.bits);
+    let locations: Vec<_> = sizes.chunk_by(|a, b| location(a) == location(b)).collect();
+    let size_of =
+        |buckets: &[(u32, u64)]| buckets.iter().map(|bucket| bucket.1 as usize).sum::<usize>();
+    let mut batches = Vec::new();
     let (mut rest, mut first, mut size) = (occurrences.as_mut_slice(), 0, 0);
-    for (location, &count) in sizes.iter().enumerate() {
-        size += count as usize;
-        if size >= BATCH.max(bound) || location + 1 == bound {
-            batches.push((rest.split_off_mut(..size)?, &sizes[first..=location]));
-            (first, size) = (location + 1, 0);
+    for (index, buckets) in locations.iter().enumerate() {
+        size += size_of(buckets);
+        if size >= BATCH.max(bound) || index + 1 == locations.len() {
+            batches.push((rest.split_off_mut(..size)?, &locations[first..=index]));
+            (first, size) = (index + 1, 0);
         }
     }
 
     let budget = AtomicI64::new(budget as i64);
-    let learn_batch = |splitter: &mut Splitter, (mut rest, sizes): (&mut [Occurrence], &[u32])| {
-        for &size in sizes.iter().filter(|&&size| size > 0) {
-            splitter
-                .learn_location(rest.split_off_mut(..size as usize).ok_or(Stop::OverBudget)?)?;
-        }
-        splitter.spend(0, true)?;
-        Ok(splitter.pruner.take_tree())
-    };
+    let learn_batch =
+        |splitter: &mut Splitter, (mut rest, locations): (&mut [Occurrence], &[&[(u32, u64)]])| {
+            for buckets in locations {
+                let own = rest.split_off_mut(..size_of(buckets)).ok_or(Stop::OverBudget)?;
+                splitter.learn_location(own, buckets, width)?;
+            }
+            splitter.spend(0, true)?;
+            Ok(splitter.pruner.take_tree())
+        };
     let splitter = || Splitter::new(prefixes, bound, rule, &budget);
     let trees: Result<Vec<_>, Stop> =
         batches.into_par_iter().map_init(splitter, learn_batch).collect();
@@ -60,49 +64,6 @@ pub fn learn(
             Some(Ok(whole))
         }
     }
-}
-
-/// The occurrences in the order of their most recent location, and how many each location has.
-///
-/// Most blocks have only one successor. Nothing can be learnt of those, so one occurrence stands for all.
-fn by_location(prefixes: &Prefixes<'_>, bound: usize) -> (Vec<Occurrence>, Vec<u32>) {
-    #[derive(Clone, Copy, Default)]
-    struct Seen {
-        size: u32,
-        weight: u64,
-        /// The bits that some successor has, and those that some lacks.
-        bits: [u32; 2],
-    }
-    let recent = |occurrence: Occurrence| prefixes.text[occurrence.end as usize - 1] as usize;
-    let mut seen = vec![Seen::default(); bound];
-    // The separator is out of range, so the first location of a run is left out.
-    prefixes.for_each(|occurrence @ Occurrence { next, weight, .. }, _| {
-        if let Some(seen) = seen.get_mut(recent(occurrence)) {
-            seen.size += 1;
-            seen.weight += u64::from(weight);
-            seen.bits = [seen.bits[0] | next, seen.bits[1] | !next];
-        }
-    });
-    let is_one = |seen: &Seen| seen.bits[0] == !seen.bits[1] && seen.weight <= u64::from(u32::MAX);
-    let sizes: Vec<u32> =
-        seen.iter().map(|seen| if is_one(seen) { 1 } else { seen.size }).collect();
-    let mut total = 0;
-    let start = |&size: &u32| {
-        total += size;
-        (total - size, u32::from(size > 1))
-    };
-    let mut next_free: Vec<(u32, u32)> = sizes.iter().map(start).collect();
-    let mut occurrences = vec![Occurrence::default(); total as usize];
-    prefixes.for_each(|occurrence, _| {
-        if let Some((free, step)) = next_free.get_mut(recent(occurrence)) {
-            occurrences[*free as usize] = occurrence;
-            *free += *step;
-        }
-    });
-    for (seen, (free, _)) in seen.iter().zip(next_free).filter(|(seen, _)| is_one(seen)) {
-        occurrences[free as usize].weight = seen.weight as u32;
-    }
-    (occurrences, sizes)
 }
 
 enum Stop {
@@ -162,9 +123,23 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    fn learn_location(&mut self, occurrences: &mut [Occurrence]) -> Result<(), Stop> {
+    fn learn_location(
+        &mut self,
+        occurrences: &mut [Occurrence],
+        buckets: &[(u32, u64)],
+        width: u32,
+    ) -> Result<(), Stop> {
         let mut spare = std::mem::take(&mut self.spare);
-        self.tasks.push(Task::Split { range: 0..occurrences.len(), length: 1, in_spare: false });
+        match width {
+            1 => self.tasks.push(Task::Split {
+                range: 0..occurrences.len(),
+                length: 1,
+                in_spare: false,
+            }),
+            _ => self.plan(buckets, 0, 1, width - 1, false),
+        }
+        // The occurrences that the spare buffer stands in for. All within a group are done before the next.
+        let mut spared = 0..0;
         while let Some(task) = self.tasks.pop() {
             let (range, length, in_spare) = match task {
                 Task::Split { range, length, in_spare } => (range, length, in_spare),
@@ -178,15 +153,20 @@ impl<'a> Splitter<'a> {
                     continue;
                 }
             };
-            let group = if in_spare { &spare[range.clone()] } else { &occurrences[range.clone()] };
+            if !spared.contains(&range.start) {
+                spared = range.clone();
+            }
+            let in_spare_at = range.start - spared.start..range.end - spared.start;
+            let group =
+                if in_spare { &spare[in_spare_at.clone()] } else { &occurrences[range.clone()] };
             let Some(length) = self.length_to_split_at(group, length)? else {
                 self.pruner.push_leaf(group[0].end, &self.counts);
                 continue;
             };
-            if spare.len() < occurrences.len() {
-                spare.resize(occurrences.len(), Occurrence::default());
+            if spare.len() < spared.len() {
+                spare.resize(spared.len(), Occurrence::default());
             }
-            let (group, sorted) = (&mut occurrences[range.clone()], &mut spare[range.clone()]);
+            let (group, sorted) = (&mut occurrences[range.clone()], &mut spare[in_spare_at]);
             let (group, sorted) = if in_spare { (sorted, group) } else { (group, sorted) };
             let digits = self.width(group.len(), length);
             self.partition(group, sorted, length, digits);

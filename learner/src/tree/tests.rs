@@ -80,7 +80,7 @@ fn the_sorts_agree_on_many_runs() {
             let length = rng.random_range(0..longest);
             (0..length).map(|_| ENDINGS + rng.random_range(0..letters)).chain([0]).collect()
         };
-        let runs: Vec<Vec<LocationId>> = (0..40_000 / longest).map(|_| run()).collect();
+        let runs: Vec<Vec<LocationId>> = (0..100_000 / longest).map(|_| run()).collect();
         let [split, suffix, doubling] = learn_each_way(
             &runs,
             (ENDINGS + letters) as usize,
