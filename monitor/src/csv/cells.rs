@@ -2,13 +2,14 @@
 //!
 //! Parsing would take most of the time of learning. But nearly every cell is short and has been seen
 //! before in its column, so it is looked up as it stands in the text. The parser gets the rows whose
-//! quotes hide something, and those of the wrong length.
+//! quotes hide something, those of the wrong length, and the last few.
 
 use super::layout::{Layout, cleaned, is_blank};
 use crate::Result;
 use crate::error::ensure;
 use csv::ByteRecord;
 use foldhash::HashMap;
+use wide::u8x16;
 
 /// A column with more different cells than this holds measurements, which seldom repeat.
 const MAX_KNOWN: usize = 2_048;
@@ -92,62 +93,56 @@ fn push_plain_row(
     mut at: usize,
     separator: u8,
 ) -> Option<usize> {
-    let last = columns.len() - 1;
+    let (last, mut block) = (columns.len() - 1, at);
+    let mut ends = ends_in(text.get(block..)?.first_chunk()?, separator);
     for (index, column) in columns.iter_mut().enumerate() {
-        let rest = text.get(at..)?;
-        let short = short_cell(rest, separator);
-        let (length, entry) = match short.and_then(|(n, key)| Some((n, *column.short.get(&key)?))) {
-            Some(found) => found,
-            None => column.add_plain(rest, short, separator)?,
+        while ends == 0 {
+            block += 64;
+            ends = ends_in(text.get(block..)?.first_chunk()?, separator);
+        }
+        let (rest, length) = (&text[at..], block + ends.trailing_zeros() as usize - at);
+        let is_ended = match index == last {
+            true => matches!(rest[length], b'\n' | b'\r'),
+            false => rest[length] == separator,
+        };
+        let bytes = u128::from_le_bytes(*rest.first_chunk().filter(|_| is_ended)?);
+        let short = (length < 16).then(|| bytes & ((1 << (8 * length)) - 1));
+        let entry = match short.and_then(|key| column.short.get(&key)) {
+            Some(&entry) => entry,
+            None => column.add_plain(&rest[..length], short)?,
         };
         column.rows.push(entry);
-        at += length + 1;
-        let is_end = rest.get(length).is_none_or(|&byte| byte == b'\n' || byte == b'\r');
-        if is_end != (index == last) || !is_end && rest[length] != separator {
-            return None;
-        }
+        (at, ends) = (at + length + 1, ends & (ends - 1));
     }
     Some(at)
 }
 
-/// The length and the bytes of what comes before the next separator or control character, if that is
-/// within 16 bytes.
-fn short_cell(text: &[u8], separator: u8) -> Option<(usize, u128)> {
-    const ONES: u64 = u64::MAX / 255;
-    // The lowest top bit that is set marks the first byte below the limit.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let ends = |word: u64| below(word, 14) | below(word ^ (ONES * u64::from(separator)), 1);
-    let bytes = u128::from_le_bytes(*text.first_chunk()?);
-    let ends = u128::from(ends(bytes as u64)) | u128::from(ends((bytes >> 64) as u64)) << 64;
-    let before = (ends ^ ends.wrapping_sub(1)) >> 8;
-    (ends != 0).then_some((ends.trailing_zeros() as usize / 8, bytes & before))
+/// A bit for each separator and control character. With all at once, no cell waits for the one before.
+#[inline(always)]
+fn ends_in(block: &[u8; 64], separator: u8) -> u64 {
+    block.as_chunks::<16>().0.iter().rev().fold(0, |ends, &bytes| {
+        let bytes = u8x16::from(bytes);
+        let is_control = bytes.min(u8x16::splat(b'\r')).simd_eq(bytes);
+        ends << 16 | u64::from((is_control | bytes.simd_eq(u8x16::splat(separator))).to_bitmask())
+    })
 }
 
 impl Cells {
-    /// The length and the entry of the cell that starts `text`, unless its quotes need the parser.
+    /// The entry of a cell as it stands in the text, unless its quotes need the parser.
     #[inline(never)]
-    fn add_plain(
-        &mut self,
-        text: &[u8],
-        short: Option<(usize, u128)>,
-        separator: u8,
-    ) -> Option<(usize, u32)> {
-        let long = || memchr::memchr3(separator, b'\n', b'\r', text).unwrap_or(text.len());
-        let length = short.map_or_else(long, |(length, _)| length);
-        let cell = match &text[..length] {
+    fn add_plain(&mut self, text: &[u8], short: Option<u128>) -> Option<u32> {
+        let cell = match text {
             [b'"', inside @ .., b'"'] => inside,
             cell => cell,
         };
-        if cell.contains(&b'"')
-            || text.get(length).is_some_and(|end| ![separator, b'\n', b'\r'].contains(end))
-        {
+        if cell.contains(&b'"') {
             return None;
         }
         let entry = self.entry_for(cell)?;
-        if let Some((_, key)) = short.filter(|_| self.is_remembering()) {
+        if let Some(key) = short.filter(|_| self.is_remembering()) {
             self.short.insert(key, entry);
         }
-        Some((length, entry))
+        Some(entry)
     }
 
     fn is_remembering(&self) -> bool {
