@@ -8,13 +8,16 @@ use super::prefixes::{Occurrence, Prefixes};
 const MAX_BUCKETS: usize = 1 << 10;
 const LEAST_BUCKET: usize = 1 << 11;
 
+/// A key, and how many occurrences have it.
+pub type Bucket = (u32, u64);
+
 /// The occurrences in the order of their last few locations.
 pub struct Buckets {
     pub occurrences: Vec<Occurrence>,
     /// How many locations that is.
     pub width: u32,
-    /// The key and the size of each that is not empty.
-    pub sizes: Vec<(u32, u64)>,
+    /// Those that are not empty.
+    pub sizes: Vec<Bucket>,
 }
 
 #[derive(Clone, Copy, Default)]

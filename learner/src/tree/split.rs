@@ -1,7 +1,7 @@
 //! Splits each location's occurrences by the location before, and so on, until nothing can stay.
 
 use super::ContextTree;
-use super::buckets::Buckets;
+use super::buckets::{Bucket, Buckets};
 use super::digits::{Digits, KEY_BITS};
 use super::prefixes::{Occurrence, Prefixes};
 use super::prune::{Adder, MAX_NODES, Pruner, Rule};
@@ -24,10 +24,10 @@ pub fn learn(
     budget: u64,
 ) -> Option<Result<ContextTree, Error>> {
     let Buckets { mut occurrences, width, sizes } = Buckets::new(prefixes, rule.max_order);
-    let location = |bucket: &(u32, u64)| bucket.0 >> ((width - 1) * prefixes.digits.bits);
+    let location = |bucket: &Bucket| bucket.0 >> ((width - 1) * prefixes.digits.bits);
     let locations: Vec<_> = sizes.chunk_by(|a, b| location(a) == location(b)).collect();
     let size_of =
-        |buckets: &[(u32, u64)]| buckets.iter().map(|bucket| bucket.1 as usize).sum::<usize>();
+        |buckets: &[Bucket]| buckets.iter().map(|bucket| bucket.1 as usize).sum::<usize>();
     let mut batches = Vec::new();
     let (mut rest, mut first, mut size) = (occurrences.as_mut_slice(), 0, 0);
     for (index, buckets) in locations.iter().enumerate() {
@@ -40,7 +40,7 @@ pub fn learn(
 
     let budget = AtomicI64::new(budget as i64);
     let learn_batch =
-        |splitter: &mut Splitter, (mut rest, locations): (&mut [Occurrence], &[&[(u32, u64)]])| {
+        |splitter: &mut Splitter, (mut rest, locations): (&mut [Occurrence], &[&[Bucket]])| {
             for buckets in locations {
                 let own = rest.split_off_mut(..size_of(buckets)).ok_or(Stop::OverBudget)?;
                 splitter.learn_location(own, buckets, width)?;
@@ -126,7 +126,7 @@ impl<'a> Splitter<'a> {
     fn learn_location(
         &mut self,
         occurrences: &mut [Occurrence],
-        buckets: &[(u32, u64)],
+        buckets: &[Bucket],
         width: u32,
     ) -> Result<(), Stop> {
         let mut spare = std::mem::take(&mut self.spare);
@@ -239,14 +239,14 @@ impl<'a> Splitter<'a> {
     /// Plans the work on buckets that share `length` locations, and whose keys have `digits` more.
     fn plan(
         &mut self,
-        buckets: &[(u32, u64)],
+        buckets: &[Bucket],
         mut start: usize,
         length: u32,
         digits: u32,
         in_spare: bool,
     ) {
         let Digits { bits, ran_out, .. } = *self.digits;
-        let digit = |bucket: &(u32, u64)| bucket.0 >> ((digits - 1) * bits) & ((1 << bits) - 1);
+        let digit = |bucket: &Bucket| bucket.0 >> ((digits - 1) * bits) & ((1 << bits) - 1);
         let parts = digit(&buckets[0]) != digit(&buckets[buckets.len() - 1]);
         self.tasks.extend(parts.then_some(Task::Join { length }));
         for same in buckets.chunk_by(|a, b| digit(a) == digit(b)) {
