@@ -6,7 +6,7 @@ use crate::session::Session;
 use crate::store::write_output;
 use crate::{Status, arguments};
 use anyhow::{Result, ensure};
-use p2vlmc_forecast::{Chosen, Definitions, Effort, Meter, choose, replay};
+use p2vlmc_forecast::{Chosen, Definitions, Effort, Measure, Meter, Property, choose, replay};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::fmt::{self, Write as _};
@@ -25,7 +25,7 @@ pub fn properties(session: &Session, arguments: &arguments::Properties) -> Resul
     stored.warn_if_edited();
 
     let progress = console::progress("Choosing", stored.name(), None);
-    let Chosen { definitions, loss, gains, left_out } =
+    let Chosen { definitions, loss, gains, unfit } =
         choose(&stored.sample.summary, &stored.sample.chunks, Effort::FULL)?;
     let beside = table.with_extension("properties.json");
     write_output(Some(table), |output| {
@@ -34,9 +34,15 @@ pub fn properties(session: &Session, arguments: &arguments::Properties) -> Resul
         write_output(Some(&beside), |output| Ok(serde_json::to_writer(output, &definitions)?))
     })?;
     drop(progress);
-    for name in left_out {
+    for name in unfit {
+        let is_own = |own: &Property| matches!(&own.measure, Measure::Observation { name: own, .. } if *own == name);
+        let loss = if definitions.properties.iter().any(is_own) {
+            "has empty cells"
+        } else {
+            "is left out"
+        };
         console::note(format!(
-            "the observation `{name}` is left out: it has no finite number, and no label or over 500"
+            "the observation `{name}` {loss}: a network takes numbers within ±1e150, or up to 500 labels"
         ));
     }
     let columns: Vec<String> = definitions.properties.into_iter().map(|own| own.name).collect();

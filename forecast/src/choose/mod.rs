@@ -92,8 +92,8 @@ pub struct Chosen {
     pub loss: f64,
     /// How much each of those lowered it, in order.
     pub gains: Vec<f64>,
-    /// The observations that a network cannot hold: they have hundreds of labels, or no finite number.
-    pub left_out: Vec<String>,
+    /// The observations with values that a network cannot hold. One with no other value has no column.
+    pub unfit: Vec<String>,
 }
 
 /// Chooses the properties of a sample's runs.
@@ -101,7 +101,7 @@ pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Cho
     let code = code_of(summary);
     let mut pilot = Pilot::new(summary, &code, chunks, effort);
     let end = if effort.suits_all { u64::MAX } else { effort.window(&summary.tally, chunks).0 };
-    let (mut properties, left_out) = totals::totals(summary, chunks, end)?;
+    let (mut properties, unfit) = totals::totals(summary, chunks, end)?;
     pilot.checkpoints = checkpoints(&pilot.measure(properties[..=STEPS].to_vec(), true)?[STEPS]);
     let (mut loss, mut gains) = (0.0, Vec::new());
     if summary.tally.runs >= LEAST_RUNS {
@@ -120,7 +120,7 @@ pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Cho
     let checkpoints = pilot.checkpoints;
     let mut definitions = Definitions::new(&summary.name, code, properties);
     definitions.checkpoints = checkpoints;
-    Ok(Chosen { definitions, loss, gains, left_out })
+    Ok(Chosen { definitions, loss, gains, unfit })
 }
 
 pub(crate) fn code_of(Summary { program, tally, .. }: &Summary) -> Vec<Code> {

@@ -15,12 +15,14 @@ const MAX_LABELS: usize = 500;
 struct Seen {
     has_numbers: bool,
     has_words: bool,
+    /// A number that is not finite, or too large.
+    has_unfit: bool,
     is_repeated: bool,
     /// Numbers too, up to one more than is allowed.
     labels: HashSet<String>,
 }
 
-/// For the runs before `end`. Also returns the observations that a network cannot hold.
+/// For the runs before `end`. Also returns the observations with values that a network cannot hold.
 pub fn totals(
     summary: &Summary,
     chunks: &[Chunk],
@@ -39,17 +41,18 @@ pub fn totals(
         || vec![Seen::default(); count],
         |a, b| Ok(a.into_iter().zip(b).map(Seen::both).collect()),
     )?;
-    let mut left_out = Vec::new();
+    let mut unfit = Vec::new();
     for index in observed {
         let (name, seen) = (&program.observations[index as usize], &seen[index as usize]);
         let (is_once, has_labels) =
             (!seen.is_repeated, seen.has_words && (1..=MAX_LABELS).contains(&seen.labels.len()));
-        match has_labels || seen.has_numbers {
-            true => all.push(Property::new(
-                name,
-                Measure::Observation { name: name.clone(), is_once, has_labels },
-            )),
-            false => left_out.push(name.clone()),
+        let is_kept = has_labels || seen.has_numbers;
+        if is_kept {
+            let measure = Measure::Observation { name: name.clone(), is_once, has_labels };
+            all.push(Property::new(name, measure));
+        }
+        if !is_kept || seen.has_unfit || (seen.has_words && !has_labels) {
+            unfit.push(name.clone());
         }
     }
     // The user's names come before that of the outcome.
@@ -58,7 +61,7 @@ pub fn totals(
         .chain(2..last)
         .chain([1])
         .for_each(|at| make_unique(&mut all[at].name, &mut taken));
-    Ok((all, left_out))
+    Ok((all, unfit))
 }
 
 pub fn make_unique(name: &mut String, taken: &mut HashSet<String>) {
@@ -81,6 +84,7 @@ fn survey(chunk: &Chunk, alphabet: &Alphabet, count: usize, end: u64) -> Result<
                 let seen = &mut seen[name as usize];
                 seen.is_repeated |= given_in[name as usize].replace(run) == Some(run);
                 seen.has_numbers |= as_number(value).is_some();
+                seen.has_unfit |= matches!(value, Value::Number(_)) && as_number(value).is_none();
                 seen.has_words |= !matches!(value, Value::Number(_));
                 if seen.labels.len() <= MAX_LABELS {
                     seen.labels.extend(as_label(value));
@@ -100,6 +104,7 @@ impl Seen {
         Self {
             has_numbers: one.has_numbers || other.has_numbers,
             has_words: one.has_words || other.has_words,
+            has_unfit: one.has_unfit || other.has_unfit,
             is_repeated: one.is_repeated || other.is_repeated,
             labels: one.labels,
         }

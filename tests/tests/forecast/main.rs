@@ -128,7 +128,10 @@ fn awkward_observations_make_a_table_that_can_be_learnt() {
     let fixture = Fixture::library("awkward_observations", source);
     fixture.json("run --runs 3000");
     let written = fixture.run("properties -o table.csv --json").success();
-    assert!(written.stderr.contains("`outcome` is left out"), "{}", written.stderr);
+    for note in ["`outcome` is left out", "`ratio` has empty cells", "`steps ` has empty cells"] {
+        assert!(written.stderr.contains(note), "{}", written.stderr);
+    }
+    assert_eq!(written.stderr.matches("note:").count(), 3, "{}", written.stderr);
     let columns = &written.json()["columns"].as_array().unwrap()[..6].to_vec();
     assert_eq!(json!(columns), json!(["steps", "outcome", "'", "ratio", "steps'", "time(ms)"]));
     fixture.json("net learn table.csv -o net.json");
