@@ -7,7 +7,10 @@ use clap_cargo::style::{ERROR, HEADER, NOTE, WARN};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+
+static IS_STDOUT_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// With no choice, or `auto`, a terminal gets colour unless `NO_COLOR` is set.
 pub fn choose_colour(choice: Option<clap::ColorChoice>) {
@@ -68,8 +71,18 @@ fn to_stderr(line: impl Display) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
+/// Prints a result.
 pub fn print(text: impl Display) -> io::Result<()> {
-    writeln!(anstream::stdout(), "{text}")
+    match IS_STDOUT_TAKEN.load(Relaxed) {
+        true => writeln!(anstream::stderr(), "{text}"),
+        false => writeln!(anstream::stdout(), "{text}"),
+    }
+}
+
+/// For the contents of a file. Results then go to stderr, so that they do not become part of it.
+pub fn take_stdout() -> impl Write {
+    IS_STDOUT_TAKEN.store(true, Relaxed);
+    io::stdout().lock()
 }
 
 /// Shown only on a terminal, and gone when dropped.

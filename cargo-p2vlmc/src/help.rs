@@ -1,8 +1,8 @@
 //! The examples in `--help`, and completions for shells.
 
-use crate::arguments::Arguments;
-use crate::{Status, console};
-use clap::{Command, CommandFactory};
+use crate::arguments::Cargo;
+use crate::{Arguments, Status, console};
+use clap::{Args, Command, CommandFactory};
 use clap_cargo::style::HEADER;
 use clap_complete::Shell;
 
@@ -41,7 +41,16 @@ completions zsh";
 /// The command line, with its examples.
 pub fn command() -> Command {
     let command = Arguments::command().mut_subcommands(|command| with_examples(command, ""));
+    let command = ["net", "automata"]
+        .into_iter()
+        .fold(command, |command, name| command.mut_subcommand(name, without_cargo));
     command.color(console::colour_for_help())
+}
+
+/// A global flag does not replace one that the command has already.
+fn without_cargo(command: Command) -> Command {
+    let flags = Cargo::augment_args(Command::new(""));
+    command.args(flags.get_arguments().map(|flag| flag.clone().hide(true)))
 }
 
 fn with_examples(command: Command, parent: &str) -> Command {
@@ -63,7 +72,7 @@ fn completion_script(shell: Shell) -> String {
     // With a hyphen in the name, clap's script for bash never finds a subcommand's options.
     let name = if shell == Shell::Bash { "cargo_p2vlmc" } else { "cargo-p2vlmc" };
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+    clap_complete::generate(shell, &mut command(), name, &mut script);
     String::from_utf8_lossy(&script).replace(" cargo_p2vlmc\n", " cargo-p2vlmc\n")
 }
 
@@ -94,6 +103,16 @@ mod tests {
             .unwrap();
         let output = std::process::Command::new("bash").arg(script.path()).output().unwrap();
         assert!(output.stdout.ends_with(b"-F _cargo_p2vlmc cargo-p2vlmc\n--prior\n"), "{output:?}");
+    }
+
+    #[test]
+    fn only_commands_that_use_cargo_list_its_flags() {
+        let lists_them = |words: &str| {
+            let help = command().try_get_matches_from(words.split(' ')).unwrap_err();
+            help.to_string().contains("--manifest-path")
+        };
+        assert!(lists_them("p2vlmc fit -h"));
+        assert!(!lists_them("p2vlmc net learn -h") && !lists_them("p2vlmc automata -h"));
     }
 
     #[test]

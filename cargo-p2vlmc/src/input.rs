@@ -1,31 +1,15 @@
 //! Reads files, up to a limit, without copying them.
 
 use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use memmap2::Mmap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::ops::Deref;
+
 use std::path::Path;
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
-
-pub enum Bytes {
-    Mapped(Mmap),
-    /// From a pipe or a device.
-    Read(Vec<u8>),
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(bytes) => bytes,
-            Self::Read(bytes) => bytes,
-        }
-    }
-}
 
 pub fn bytes(path: &Path, limit: u64) -> io::Result<Bytes> {
     let file = File::open(path)?;
@@ -39,11 +23,11 @@ pub fn bytes(path: &Path, limit: u64) -> io::Result<Bytes> {
         within_limit(metadata.len())?;
         // SAFETY: the bytes are only read. Our own files, and linkers', are replaced and never
         // rewritten; as with any mapped file, a user's must not be rewritten while it is read.
-        return Ok(Bytes::Mapped(unsafe { Mmap::map(&file)? }));
+        return Ok(Bytes::from_owner(unsafe { Mmap::map(&file)? }));
     }
     let mut bytes = Vec::new();
     file.take(limit + 1).read_to_end(&mut bytes)?;
-    within_limit(bytes.len() as u64).map(|()| Bytes::Read(bytes))
+    within_limit(bytes.len() as u64).map(|()| bytes.into())
 }
 
 /// Parses a file's text: UTF-8, or what its byte order mark says.

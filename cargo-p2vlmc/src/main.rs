@@ -9,6 +9,7 @@ mod corpus;
 mod help;
 mod input;
 mod names;
+mod output;
 mod plot;
 mod record;
 mod session;
@@ -17,10 +18,21 @@ mod source;
 mod store;
 mod timing;
 
-use arguments::{Arguments, Command};
 use clap::FromArgMatches;
 use session::Session;
 use std::process::ExitCode;
+
+/// Learns the distribution of a Rust function's cost over the inputs that you expect
+#[derive(clap::Parser)]
+#[command(name = "cargo-p2vlmc", bin_name = "cargo p2vlmc", version)]
+#[command(styles = clap_cargo::style::CLAP_STYLING)]
+#[command(after_help = "Exit status: 0 done, 1 error, 2 wrong usage, 3 a finding.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    common: arguments::Common,
+}
 
 /// How a command ended, from best to worst. clap exits with 2 on wrong usage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,25 +60,5 @@ fn main() -> ExitCode {
 
 fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
     console::choose_colour(common.color);
-    let session = &Session::new(common)?;
-    match command {
-        Command::List => commands::list(session),
-        Command::Sample(arguments) => commands::sample(session, &arguments),
-        Command::Build(arguments) => commands::build(session, &arguments),
-        Command::Merge(arguments) => commands::merge(session, &arguments),
-        Command::Import(arguments) => commands::import(session, &arguments),
-        Command::Fit(arguments) => commands::fit(session, &arguments),
-        Command::Compare(arguments) => commands::compare(session, &arguments),
-        Command::Run(arguments) => commands::run(session, &arguments),
-        Command::Dist(arguments) => commands::dist(session, &arguments),
-        Command::Hotspots(arguments) => commands::hotspots(session, &arguments),
-        Command::Replay(arguments) => commands::replay(session, &arguments),
-        Command::Diff(arguments) => commands::diff(session, &arguments),
-        Command::Report(arguments) => commands::report(session, &arguments),
-        Command::Export(arguments) => commands::export(session, &arguments),
-        Command::Properties(arguments) => commands::properties(session, &arguments),
-        Command::Net(command) => commands::net::run(session, &command),
-        Command::Automata(command) => commands::automata::run(session, &command),
-        Command::Completions { shell } => help::completions(shell),
-    }
+    command.run(&Session::new(common)?)
 }

@@ -40,7 +40,7 @@ impl Session {
     pub fn store(&self) -> Result<Store> {
         let directory = match &self.common.dir {
             Some(directory) => directory.clone(),
-            None if self.common.built.is_some() => {
+            None if self.common.cargo.built.is_some() => {
                 bail!("`--built` needs `--dir`, for the results")
             }
             None => self.project()?.target_directory().join("p2vlmc"),
@@ -51,7 +51,9 @@ impl Session {
     fn project(&self) -> Result<&Project> {
         match self.project.get() {
             Some(project) => Ok(project),
-            None => Project::find(&self.common).map(|found| self.project.get_or_init(|| found)),
+            None => {
+                Project::find(&self.common.cargo).map(|found| self.project.get_or_init(|| found))
+            }
         }
     }
 
@@ -70,9 +72,9 @@ impl Session {
     /// The first call builds them.
     pub fn workloads_if_any(&self) -> Result<&[Workload]> {
         if self.workloads.get().is_none() {
-            let built = match &self.common.built {
+            let built = match &self.common.cargo.built {
                 Some(folder) => Workload::all_built_in(folder),
-                None => self.project().and_then(|project| project.build(&self.common)),
+                None => self.project().and_then(|project| project.build(&self.common.cargo)),
             };
             match built {
                 Ok(built) => drop(self.workloads.set(Some(built))),
@@ -106,7 +108,7 @@ impl Session {
     /// The stored sample with this name, or all of them, in the selected packages.
     pub fn stored(&self, store: &Store, name: Option<&str>) -> Result<Vec<FullName>> {
         let mut all = store.names()?;
-        let Common { dir, package, .. } = &self.common;
+        let (dir, package) = (&self.common.dir, &self.common.cargo.package);
         if !package.is_empty() {
             all.retain(|stored| {
                 stored.package().is_none_or(|own| package.iter().any(|p| p == own))
@@ -154,7 +156,7 @@ impl Session {
     }
 
     pub fn profile(&self) -> &str {
-        &self.common.profile
+        &self.common.cargo.profile
     }
 
     pub fn prints_json(&self) -> bool {

@@ -1,7 +1,7 @@
 //! A profile in the terms of the user's source: lines, branches and functions.
 
 use crate::console::percent;
-use p2vlmc_learner::{Dependence, EXIT, Profile};
+use p2vlmc_learner::{EXIT, Profile};
 use p2vlmc_traces::{Block, Event, Function, Program, Summary, Symbol};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -84,7 +84,7 @@ impl<'a> Source<'a> {
     }
 
     /// Where a step makes its choice, which is in its last statement.
-    fn branch_position(&self, symbol: Symbol) -> Option<Position<'a>> {
+    pub fn branch_position(&self, symbol: Symbol) -> Option<Position<'a>> {
         let last = self.block(symbol).and_then(|(_, block)| block.statement_lines.last());
         self.position(symbol).map(|(file, line)| (file, last.copied().unwrap_or(line)))
     }
@@ -155,41 +155,6 @@ impl<'a> Source<'a> {
             }
         }
         lines
-    }
-
-    /// A dependence as a sentence.
-    pub fn explain(&self, dependence: &Dependence) -> String {
-        let Dependence { branch, earlier, explained, rules } = dependence;
-        let [here, there] =
-            [branch, earlier].map(|&symbol| self.branch_position(symbol).unwrap_or_default());
-        let name = |position: Position<'_>| match position {
-            (label, 0) => format!("`{label}`"),
-            (file, line) if file == here.0 => format!("line {line}"),
-            (file, line) => format!("{file}:{line}"),
-        };
-        let subject =
-            if here.1 == 0 { name(here) } else { format!("in {}, {}", here.0, name(here)) };
-        let other = if branch == earlier { "it last".to_owned() } else { name(there) };
-        let is_certain = rules.iter().all(|rule| rule.2 == 1.0);
-        // Blocks are numbered in source order, so a first branch has the lower symbol.
-        let relation = match rules[..] {
-            [a, b] if is_certain && here.1 > 0 && (a.0 < b.0) == (a.1 < b.1) => {
-                format!("always goes the way that {other} went")
-            }
-            [_, _] if is_certain && here.1 > 0 => {
-                format!("always goes the other way than {other} went")
-            }
-            _ if is_certain => format!("is decided by the way that {other} went"),
-            _ => format!(
-                "depends on the way that {other} went, which explains {} of it",
-                percent(*explained)
-            ),
-        };
-        let rule = |&(before, after, chance): &(Symbol, Symbol, f64)| match is_certain {
-            true => format!("{} → {}", self.way(before), self.way(after)),
-            false => format!("{} → {} {}", self.way(before), self.way(after), percent(chance)),
-        };
-        format!("{subject} {relation} ({})", rules.iter().map(rule).collect::<Vec<_>>().join("; "))
     }
 }
 

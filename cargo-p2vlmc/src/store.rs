@@ -1,19 +1,21 @@
 //! The folder of results: for each workload, its `sample` and its `model`, or shards of a sample.
 //!
-//! A file is written under another name and then renamed, so a reader sees the old one or the new.
 //! Writers take turns through a lock.
 
 use crate::console;
-use crate::input::{self, Bytes};
+use crate::input;
 use crate::names::FullName;
+pub use crate::output::write_output;
+use crate::output::{Output, write_and_rename};
 use crate::shard::{self, Shard};
 use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
 use p2vlmc_learner::{Cost, Model, Options};
 use p2vlmc_traces::{Format, Sample};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, ErrorKind};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 const SAMPLE: &str = "sample";
@@ -101,9 +103,9 @@ impl Store {
 
     pub fn sample(&self, name: &FullName) -> Result<Sample> {
         let path = self.path(name, SAMPLE);
-        let bytes = read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = read(&path).with_context(|| input::cannot_read(&path))?;
         let command = if name.package().is_some() { "sample" } else { "import" };
-        Sample::from_bytes(&bytes).map_err(|error| {
+        Sample::from_bytes(bytes).map_err(|error| {
             anyhow!("{} {error}; run `cargo p2vlmc {command}` again", path.display())
         })
     }
@@ -227,76 +229,4 @@ impl Writer<'_> {
         }
         result
     }
-}
-
-/// A file being written, whose errors name it.
-pub struct Output {
-    file: BufWriter<File>,
-    path: PathBuf,
-}
-
-impl Output {
-    fn named(path: &Path, error: io::Error) -> io::Error {
-        io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
-    }
-}
-
-impl io::Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes).map_err(|error| Self::named(&self.path, error))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush().map_err(|error| Self::named(&self.path, error))
-    }
-}
-
-/// Writes a file that the user named, or stdout. An earlier file stays whole until the new one is.
-pub fn write_output(
-    path: Option<&Path>,
-    write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
-) -> Result<()> {
-    match path {
-        None => write_buffered(io::stdout().lock(), write),
-        // Renaming would replace a device, a pipe or a link, not write to it.
-        Some(path) if path.symlink_metadata().is_ok_and(|file| !file.is_file()) => {
-            write_buffered(File::create(path).map_err(|error| Output::named(path, error))?, write)
-        }
-        Some(path) => {
-            let mut partial = path.as_os_str().to_owned();
-            partial.push(format!(".{}.partial", std::process::id()));
-            write_and_rename(Path::new(&partial), path, |output| write(output))
-        }
-    }
-}
-
-fn write_buffered(
-    output: impl io::Write,
-    write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
-) -> Result<()> {
-    let mut output = BufWriter::new(output);
-    write(&mut output)?;
-    Ok(io::Write::flush(&mut output)?)
-}
-
-fn write_and_rename<T>(
-    partial: &Path,
-    path: &Path,
-    write: impl FnOnce(&mut Output) -> Result<T>,
-) -> Result<T> {
-    let attempt = || {
-        let named = |error| Output::named(path, error);
-        let file = BufWriter::with_capacity(1 << 16, File::create(partial).map_err(named)?);
-        let mut output = Output { file, path: path.to_owned() };
-        let result = write(&mut output)?;
-        io::Write::flush(&mut output)?;
-        output
-            .file
-            .get_ref()
-            .sync_data()
-            .and_then(|()| fs::rename(partial, path))
-            .map_err(named)?;
-        Ok(result)
-    };
-    attempt().inspect_err(|_| drop(fs::remove_file(partial)))
 }

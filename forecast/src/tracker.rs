@@ -22,7 +22,8 @@ pub struct Tracker {
     cost: Follower,
     /// This one is told, for the mean and the far tail.
     bounded: RefCell<Follower>,
-    outcome: RefCell<Follower>,
+    /// Missing if the network was learnt without that column.
+    outcome: Option<RefCell<Follower>>,
     definitions: Arc<Definitions>,
 }
 
@@ -34,7 +35,7 @@ pub struct Outlook<'a> {
     bounded: &'a RefCell<Follower>,
     spent: u64,
     meter: &'a Meter,
-    outcome: &'a RefCell<Follower>,
+    outcome: Option<&'a RefCell<Follower>>,
 }
 
 impl Tracker {
@@ -72,7 +73,8 @@ impl Tracker {
             Error::UnknownCost(cost.to_owned(), known.join(", "))
         })?;
         let follower = |target| Follower::new(network, &definitions, target);
-        let [bounded, outcome] = [follower(target)?, follower(OUTCOME)?].map(RefCell::new);
+        let (bounded, outcome) =
+            (RefCell::new(follower(target)?), follower(OUTCOME).ok().map(RefCell::new));
         Ok(Self { meter, cost: follower(target)?, bounded, outcome, definitions })
     }
 
@@ -110,7 +112,8 @@ impl Tracker {
         if left.is_none() {
             bounded.get_mut().forecast(|at| meter.reading(at))?;
         }
-        Ok(Outlook { unbounded: left.map(|left| (total, left)), bounded, spent, meter, outcome })
+        let unbounded = left.map(|left| (total, left));
+        Ok(Outlook { unbounded, bounded, spent, meter, outcome: outcome.as_ref() })
     }
 }
 
@@ -154,8 +157,10 @@ impl Outlook<'_> {
     }
 
     /// The probability that the run will not return: an `Err`, a panic, a crash or a limit.
+    ///
+    /// It is NaN if the network was learnt with `--ignore outcome`.
     pub fn failure(&self) -> f64 {
-        let mut outcome = self.outcome.borrow_mut();
+        let Some(mut outcome) = self.outcome.map(RefCell::borrow_mut) else { return f64::NAN };
         let forecast = outcome.forecast(|at| self.meter.reading(at));
         // Evidence that is possible for the cost is so for the outcome, which takes no more of it.
         forecast.map_or(f64::NAN, |of| 1.0 - of.of_state(Outcome::Returned.name()).unwrap_or(0.0))

@@ -140,8 +140,9 @@ fn libraries(fixture: &Fixture, runs: u64) -> Vec<(&'static str, f64)> {
     timed!("traces::import", p2vlmc_traces::import("", &traces).unwrap());
     let folder = fs::read_dir(fixture.path("merged")).unwrap().map(|entry| entry.unwrap().path());
     let bytes = folder.filter_map(|folder| fs::read(folder.join("sample")).ok()).next().unwrap();
+    let bytes = bytes::Bytes::from(bytes);
     let Sample { summary, chunks, .. } =
-        timed!("traces::Sample::from_bytes", Sample::from_bytes(&bytes).unwrap());
+        timed!("traces::Sample::from_bytes", Sample::from_bytes(bytes.clone()).unwrap());
     let stored = Runs::new(&summary.program, &chunks);
     let models = timed!(
         "learner::fit",

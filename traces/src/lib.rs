@@ -14,7 +14,7 @@
 //! chunks.iter().try_for_each(|chunk| file.write(chunk))?;
 //! file.finish(&summary)?;
 //!
-//! let sample = Sample::from_bytes(&bytes)?;
+//! let sample = Sample::from_bytes(bytes)?;
 //! assert_eq!((sample.summary.tally.runs, sample.summary.tally.steps), (2, 5));
 //! assert_eq!(sample.summary.program.labels, ["home", "search", "buy", "leave"]);
 //! # }

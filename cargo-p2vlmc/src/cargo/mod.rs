@@ -5,7 +5,7 @@ mod workload;
 
 pub use workload::{BUILD_FILE, BUILD_FORMAT, Workload};
 
-use crate::arguments::Common;
+use crate::arguments::Cargo;
 use crate::console::quoted;
 use crate::names::FullName;
 use anyhow::{Result, anyhow, bail, ensure};
@@ -19,9 +19,9 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn find(common: &Common) -> Result<Self> {
+    pub fn find(given: &Cargo) -> Result<Self> {
         let mut command = MetadataCommand::new();
-        if let Some(path) = &common.manifest_path {
+        if let Some(path) = &given.manifest_path {
             command.manifest_path(path);
         }
         let metadata = command.no_deps().exec().map_err(|error| match error {
@@ -33,14 +33,14 @@ impl Project {
         })?;
         let members = metadata.workspace_packages();
         if let Some(unknown) =
-            common.package.iter().find(|&name| !members.iter().any(|p| p.name == name))
+            given.package.iter().find(|&name| !members.iter().any(|p| p.name == name))
         {
             let known = quoted(members.iter().map(|package| &package.name));
             bail!("the workspace has no package `{unknown}`; it has {known}");
         }
         let mut selection = clap_cargo::Workspace::default();
-        selection.package.clone_from(&common.package);
-        selection.workspace = common.workspace;
+        selection.package.clone_from(&given.package);
+        selection.workspace = given.workspace;
         let packages = selection.partition_packages(&metadata).0.into_iter().cloned().collect();
         Ok(Self { metadata, packages })
     }
@@ -58,7 +58,7 @@ impl Project {
     }
 
     /// Builds every selected package that depends on the library.
-    pub fn build(&self, common: &Common) -> Result<Vec<Workload>> {
+    pub fn build(&self, given: &Cargo) -> Result<Vec<Workload>> {
         let users: Vec<(&Package, &str)> = self
             .packages
             .iter()
@@ -69,7 +69,7 @@ impl Project {
             "no selected package ({}) depends on `p2vlmc`; add it to the dependencies, or choose another package with `-p`",
             quoted(self.packages.iter().map(|package| &package.name))
         );
-        let features: Vec<&str> = common
+        let features: Vec<&str> = given
             .features
             .iter()
             .flat_map(|list| list.split([' ', ',']))
@@ -86,8 +86,8 @@ impl Project {
         let root = self.metadata.workspace_root.as_std_path();
         let mut workloads = Vec::new();
         for (package, library) in users {
-            let selection = selection(package, library, &features, common);
-            let built = build::tests(package, &selection, &common.profile, &target)?;
+            let selection = selection(package, library, &features, given);
+            let built = build::tests(package, &selection, &given.profile, &target)?;
             for artifact in &built.tests {
                 workloads.extend(Workload::all_in(artifact, &built.environment, package, root)?);
             }
@@ -103,7 +103,7 @@ impl Project {
 }
 
 /// One package at a time, because only then does `--features` mean the same in every resolver.
-fn selection(package: &Package, library: &str, features: &[&str], common: &Common) -> Vec<String> {
+fn selection(package: &Package, library: &str, features: &[&str], given: &Cargo) -> Vec<String> {
     let mut flags = vec![
         format!("--manifest-path={}", package.manifest_path),
         format!("--package={}", package.id),
@@ -113,8 +113,8 @@ fn selection(package: &Package, library: &str, features: &[&str], common: &Commo
         let own = feature.strip_prefix(&format!("{}/", package.name));
         flags.push(format!("--features={}", own.unwrap_or(feature)));
     }
-    flags.extend(common.all_features.then(|| "--all-features".to_owned()));
-    flags.extend(common.no_default_features.then(|| "--no-default-features".to_owned()));
+    flags.extend(given.all_features.then(|| "--all-features".to_owned()));
+    flags.extend(given.no_default_features.then(|| "--no-default-features".to_owned()));
     flags
 }
 

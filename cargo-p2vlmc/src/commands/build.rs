@@ -1,24 +1,31 @@
 //! `build`: a folder from which workloads run without cargo.
 
+use crate::arguments::{DEFAULT_LIMITS, DEFAULT_SEED};
 use crate::cargo::{BUILD_FILE, BUILD_FORMAT, Workload};
 use crate::record::Recorder;
 use crate::session::Session;
 use crate::store::write_output;
-use crate::{Status, arguments, console};
+use crate::{Status, console};
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-pub fn build(
-    session: &Session,
-    arguments::Build { name, output }: &arguments::Build,
-) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// The folder to write
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+}
+
+pub fn run(session: &Session, Arguments { name, output }: &Arguments) -> Result<Status> {
     let workloads = session.workloads(name.as_deref())?;
     fs::create_dir_all(output).with_context(|| format!("cannot create {}", output.display()))?;
     let (mut packed, mut executables) = (Vec::new(), BTreeSet::new());
     for workload in workloads {
-        let recorder = Recorder::new(workload, arguments::DEFAULT_SEED, arguments::DEFAULT_LIMITS)?;
+        let recorder = Recorder::new(workload, DEFAULT_SEED, DEFAULT_LIMITS)?;
         let files = recorder.program.functions.iter().map(|function| &function.file);
         let sources = Some(workload.read_sources(files.chain([&recorder.file])));
         let executable = workload.executable.file_name().context("an executable has no name")?;

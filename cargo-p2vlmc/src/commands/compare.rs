@@ -1,14 +1,13 @@
-//! `compare` and `run`: the model's distribution beside the true one.
+//! `compare`: the model's distribution beside the true one.
 
-use super::fit::{Learnt, learn_and_store};
-use super::sample::record_and_store;
+use super::outcomes::{ByOutcome, outcome_in_words};
 use super::stored::{Stored, each_with_cost};
-use super::{ByOutcome, outcome_in_words};
+use crate::arguments::runs;
 use crate::console::{self, count, counted, percent, real};
 use crate::record::Goal;
 use crate::session::Session;
 use crate::store::{FRESH, Fitted};
-use crate::{Status, arguments, plot};
+use crate::{Status, plot};
 use anyhow::{Context, Result, ensure};
 use clap_cargo::style::{ERROR, GOOD};
 use p2vlmc_learner::{Cost, Distances, Distribution, Histogram, Model, Runs, Solution, judge};
@@ -19,14 +18,31 @@ use std::fmt;
 /// Fresh runs are numbered from here, far from those of any sample.
 const FIRST_FRESH_RUN: u64 = 1 << 62;
 
-pub fn compare(session: &Session, arguments: &arguments::Compare) -> Result<Status> {
-    each_with_cost(session, arguments.name.as_deref(), &arguments.cost, |store, stored, cost| {
-        let fitted = stored.fitted(store)?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// `steps`, or a name given to `cost!`
+    #[arg(long, default_value = "steps")]
+    cost: String,
+    /// How many fresh runs [default: as many as the sample has]
+    #[arg(long, value_name = "N", value_parser = runs(), conflicts_with = "truth")]
+    runs: Option<u64>,
+    /// The seed of the fresh runs, which differ from the sample's in any case [default: the sample's]
+    #[arg(long, conflicts_with = "truth")]
+    seed: Option<u64>,
+    /// Take this stored sample as the truth, instead of fresh runs
+    #[arg(long, value_name = "NAME")]
+    truth: Option<String>,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
+    each_with_cost(session, arguments.name.as_deref(), &arguments.cost, |stored, fitted, cost| {
         let comparison = match &arguments.truth {
             Some(name) => {
-                let truth = Stored::open(store, &session.stored(store, Some(name))?[0])?;
+                let truth = Stored::one(session, &session.store()?, Some(name))?;
                 stored.warn_if_edited();
-                against_stored(stored, &fitted, cost, &truth)?
+                against_stored(stored, fitted, cost, &truth)?
             }
             None if arguments.name.is_none()
                 && stored.origin().is_some()
@@ -39,40 +55,11 @@ pub fn compare(session: &Session, arguments: &arguments::Compare) -> Result<Stat
                 return Ok(Status::Done);
             }
             None => {
-                against_unseen(session, stored, &fitted, cost, (arguments.runs, arguments.seed))?
+                against_unseen(session, stored, fitted, cost, (arguments.runs, arguments.seed))?
             }
         };
         comparison.print(session)
     })
-}
-
-pub fn run(session: &Session, arguments: &arguments::Run) -> Result<Status> {
-    let workloads = session.workloads(arguments.name.as_deref())?;
-    let store = session.store()?;
-    let writer = store.lock()?;
-    let mut lacking = Vec::new();
-    let status = session.each(&workloads, |workload| {
-        let show = |step: &dyn fmt::Display| {
-            if session.prints_json() { Ok(()) } else { console::print(step) }
-        };
-        show(&record_and_store(session, &writer, workload, &arguments.sampling)?)?;
-        let stored = Stored::open(&store, &workload.full_name)?;
-        let fitted = learn_and_store(&writer, &stored, arguments.learning.options())?;
-        show(&Learnt::new(&stored, &fitted))?;
-        match stored.cost(&arguments.cost) {
-            Ok(cost) => {
-                against_unseen(session, &stored, &fitted, cost, (None, None))?.print(session)
-            }
-            Err(error) => {
-                lacking.push(error);
-                Ok(Status::Done)
-            }
-        }
-    });
-    match lacking.len() == workloads.len() {
-        true => Err(lacking.remove(0)),
-        false => Ok(status),
-    }
 }
 
 fn against_stored<'a>(
@@ -95,7 +82,7 @@ fn against_stored<'a>(
     )
 }
 
-fn against_unseen<'a>(
+pub fn against_unseen<'a>(
     session: &Session,
     stored: &'a Stored,
     fitted: &Fitted,
@@ -151,7 +138,7 @@ fn against_held_out<'a>(stored: &'a Stored, fitted: &Fitted, cost: Cost) -> Resu
 }
 
 #[derive(Serialize)]
-struct Comparison<'a> {
+pub struct Comparison<'a> {
     workload: &'a str,
     cost: &'a str,
     truth: Distribution,
@@ -210,7 +197,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    fn print(&self, session: &Session) -> Result<Status> {
+    pub fn print(&self, session: &Session) -> Result<Status> {
         session.print(self)?;
         Ok(if self.consistent { Status::Done } else { Status::Finding })
     }

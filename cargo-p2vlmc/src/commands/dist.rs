@@ -1,11 +1,12 @@
 //! `dist`: a cost's distribution under the model, with the sampling error of each figure.
 
 use super::growth::Growth;
+use super::outcomes::{ByOutcome, outcome_in_words};
 use super::stored::{Stored, each_with_cost};
-use super::{ByOutcome, outcome_in_words};
+use crate::arguments::not_negative;
 use crate::console::{self, count, counted, percent, real};
 use crate::session::Session;
-use crate::{Status, arguments, plot};
+use crate::{Status, plot};
 use anyhow::{Context, Result};
 use p2vlmc_learner::{Distribution, Histogram, Model, Solution};
 use p2vlmc_traces::Outcome;
@@ -19,9 +20,23 @@ const REPLICATES: u64 = 199;
 /// A bootstrap of fewer runs than this bounds nothing.
 const FEW_RUNS: f64 = 10.0;
 
-pub fn dist(session: &Session, arguments: &arguments::Dist) -> Result<Status> {
-    each_with_cost(session, arguments.name.as_deref(), &arguments.cost, |store, stored, cost| {
-        let fitted = stored.fitted(store)?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// `steps`, or a name given to `cost!`
+    #[arg(long, default_value = "steps")]
+    cost: String,
+    /// Also give the probability that the cost exceeds this
+    #[arg(long, value_name = "X", value_parser = not_negative)]
+    above: Option<f64>,
+    /// Show how the cost grows with a value given to `observe!`
+    #[arg(long, value_name = "OBSERVED")]
+    by: Option<String>,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
+    each_with_cost(session, arguments.name.as_deref(), &arguments.cost, |stored, fitted, cost| {
         stored.warn_if_edited();
         let growth =
             arguments.by.as_deref().map(|name| Growth::new(stored, cost, name)).transpose()?;

@@ -1,17 +1,69 @@
 //! `fit`: learns a model for each cost of a sample.
 
 use super::stored::Stored;
+use crate::Status;
+use crate::arguments::{not_negative, number};
 use crate::console::{self, counted};
 use crate::session::Session;
 use crate::store::{Fitted, Writer};
-use crate::{Status, arguments};
 use anyhow::{Context, Result};
-use p2vlmc_learner::{Model, Options};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use p2vlmc_learner::{Model, Options, Pruning, Scheme};
 use p2vlmc_traces::Program;
 use serde::Serialize;
 use std::fmt;
 
-pub fn fit(session: &Session, arguments: &arguments::Fit) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    #[command(flatten)]
+    learning: Learning,
+}
+
+#[derive(clap::Args)]
+pub struct Learning {
+    /// Prune by the paper's rule at this level; 1 keeps every difference
+    #[arg(long, value_name = "A", conflicts_with = "cutoff", value_parser = alpha)]
+    alpha: Option<f64>,
+    /// Prune by the paper's rule at this threshold, in nats
+    #[arg(long, value_name = "K", value_parser = not_negative)]
+    cutoff: Option<f64>,
+    /// Keep only contexts that occur this often
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    min_count: Option<u64>,
+    /// Keep only contexts up to this length
+    #[arg(long, value_name = "D", value_parser = value_parser!(u32).range(1..))]
+    max_order: Option<u32>,
+    /// What a location is [default: chosen, or unwound with --alpha or --cutoff]
+    #[arg(long, value_name = "SCHEME", value_parser = scheme())]
+    locations: Option<Scheme>,
+}
+
+impl Learning {
+    pub fn options(&self) -> Options {
+        Options {
+            pruning: self.alpha.map(Pruning::Alpha).or(self.cutoff.map(Pruning::Cutoff)),
+            min_count: self.min_count,
+            max_order: self.max_order,
+            scheme: self.locations,
+        }
+    }
+}
+
+fn scheme() -> impl TypedValueParser<Value = Scheme> {
+    const SCHEMES: [Scheme; 3] = [Scheme::Unwound, Scheme::Folded, Scheme::Stepwise];
+    PossibleValuesParser::new(SCHEMES.map(Scheme::name)).try_map(|name| {
+        SCHEMES.into_iter().find(|scheme| scheme.name() == name).ok_or("no such scheme")
+    })
+}
+
+fn alpha(text: &str) -> Result<f64, String> {
+    number(text, |alpha| alpha > 0.0 && alpha <= 1.0, "a number above 0 and at most 1")
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let store = session.store()?;
     let names = session.stored(&store, arguments.name.as_deref())?;
     let writer = store.lock()?;

@@ -1,19 +1,26 @@
 //! `import`: stores others' traces as a sample.
 
-use super::sample::Sampled;
+use super::sampled::Sampled;
 use crate::names::FullName;
 use crate::record::Stop;
 use crate::session::Session;
-use crate::{Status, arguments, console, input};
+use crate::{Status, console, input};
 use anyhow::Result;
 use p2vlmc_traces::{SampleWriter, may_have_title};
+use std::path::PathBuf;
 
 const MAX_BYTES: u64 = 16 * input::GIB;
 
-pub fn import(
-    session: &Session,
-    arguments::Import { name, file }: &arguments::Import,
-) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to call these runs
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+    /// The text file that holds them
+    file: PathBuf,
+}
+
+pub fn run(session: &Session, Arguments { name, file }: &Arguments) -> Result<Status> {
     let read = |text: &str| anyhow::Ok((p2vlmc_traces::import(name, text)?, may_have_title(text)));
     let ((summary, chunks), has_title) = input::parse(file, MAX_BYTES, read)?;
     if has_title {

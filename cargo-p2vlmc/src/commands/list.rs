@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use std::fmt;
 
-pub fn list(session: &Session) -> Result<Status> {
+pub fn run(session: &Session) -> Result<Status> {
     for workload in session.all_workloads()? {
         session
             .print(&Listed { workload: &workload.name, package: workload.full_name.package() })?;

@@ -1,18 +1,25 @@
 //! `merge`: joins shards into the sample that one machine would have recorded.
 
-use super::sample::Sampled;
+use super::sampled::Sampled;
 use crate::names::FullName;
 use crate::record::Stop;
 use crate::session::Session;
-use crate::shard::{Label, Shard};
-use crate::store::{Store, TIMES, Writer};
-use crate::{Status, arguments};
+use crate::shard::{self, Label, Shard};
+use crate::store::{self, Store, TIMES, Writer};
+use crate::{Status, input};
 use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_traces::{Chunk, Inputs, SampleWriter, Summary};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub fn merge(session: &Session, arguments::Merge { folders }: &arguments::Merge) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The `--dir` of each shard
+    #[arg(required = true, value_name = "FOLDER")]
+    folders: Vec<PathBuf>,
+}
+
+pub fn run(session: &Session, Arguments { folders }: &Arguments) -> Result<Status> {
     let mut by_workload: BTreeMap<FullName, Vec<PathBuf>> = BTreeMap::new();
     for folder in folders {
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
@@ -33,7 +40,7 @@ pub fn merge(session: &Session, arguments::Merge { folders }: &arguments::Merge)
 }
 
 fn join(writer: &Writer<'_>, name: &FullName, files: &[PathBuf]) -> Result<Summary> {
-    // Each is read twice, so that only one is in memory at a time.
+    // Each is opened twice, so that only one is mapped at a time.
     let label = |file| Ok((read(file)?.0, file));
     let mut shards: Vec<(Label, &Path)> =
         files.iter().map(PathBuf::as_path).map(label).collect::<Result<_>>()?;
@@ -68,9 +75,8 @@ fn join(writer: &Writer<'_>, name: &FullName, files: &[PathBuf]) -> Result<Summa
 }
 
 fn read(file: &Path) -> Result<(Label, Vec<Chunk>)> {
-    let bytes =
-        crate::store::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    match crate::shard::FORMAT.read_runs(&bytes) {
+    let bytes = store::read(file).with_context(|| input::cannot_read(file))?;
+    match shard::FORMAT.read_runs(bytes) {
         Ok((label, chunks, _)) => Ok((label, chunks)),
         Err(error) => bail!("{} {error}; sample that shard again", file.display()),
     }
@@ -87,6 +93,7 @@ fn check(shards: &[(Label, &Path)]) -> Result<()> {
     if let Some([(label, a), (_, b)]) =
         shards.windows(2).find(|two| two[0].0.shard == two[1].0.shard)
     {
+        ensure!(a != b, "shard {} is there twice, since its folder is named twice", label.shard);
         bail!("shard {} is there twice: {} and {}", label.shard, a.display(), b.display());
     }
     let count = first.shard.count;

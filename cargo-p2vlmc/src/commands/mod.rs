@@ -1,6 +1,6 @@
 //! One module for each command. Each builds a report, which prints as text or as JSON.
 
-pub mod automata;
+mod automata;
 mod build;
 mod compare;
 mod diff;
@@ -12,48 +12,84 @@ mod hotspots;
 mod import;
 mod list;
 mod merge;
-pub mod net;
+mod net;
+mod outcomes;
 mod properties;
 mod replay;
 mod report;
+mod run;
 mod sample;
+mod sampled;
 mod stored;
 
-pub use build::build;
-pub use compare::{compare, run};
-pub use diff::diff;
-pub use dist::dist;
-pub use export::export;
-pub use fit::fit;
-pub use hotspots::hotspots;
-pub use import::import;
-pub use list::list;
-pub use merge::merge;
-pub use properties::properties;
-pub use replay::replay;
-pub use report::report;
-pub use sample::sample;
 pub use stored::Stored;
 
-use p2vlmc_traces::Outcome;
-use serde::{Serialize, Serializer};
+use crate::session::Session;
+use crate::{Status, help};
 
-/// A value for each outcome, which JSON shows under its name.
-#[derive(Clone, Copy)]
-struct ByOutcome<T>([T; 6]);
-
-impl<T: Serialize> Serialize for ByOutcome<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(Outcome::ALL.map(Outcome::name).iter().zip(&self.0))
-    }
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Name the workloads
+    List,
+    /// Record runs
+    Sample(sample::Arguments),
+    /// Write a folder from which workloads run without cargo, as on a cluster's nodes
+    Build(build::Arguments),
+    /// Join the shards of a sample
+    Merge(merge::Arguments),
+    /// Take others' traces: a run on each line, symbols split by spaces or commas
+    Import(import::Arguments),
+    /// Learn a model from the recorded runs
+    Fit(fit::Arguments),
+    /// Set the model's exact distribution beside that of runs which it never saw
+    Compare(compare::Arguments),
+    /// Sample, fit and compare in turn
+    Run(run::Arguments),
+    /// Show a cost's distribution under the model
+    Dist(dist::Arguments),
+    /// Show where the steps go, and what the slowest runs do differently
+    Hotspots(hotspots::Arguments),
+    /// Do one run again, with its output and its path
+    Replay(replay::Arguments),
+    /// Sample the current code, and save a baseline or judge the code against one
+    Diff(diff::Arguments),
+    /// Write everything about the samples and their models as one HTML page
+    Report(report::Arguments),
+    /// Write the model for other tools
+    Export(export::Arguments),
+    /// Write a row for each run, with the properties that tell early how it ends
+    Properties(properties::Arguments),
+    /// Learn a Bayesian network from a table of runs, query it, or watch a live run
+    #[command(subcommand)]
+    Net(net::Command),
+    /// Check stochastic timed automata in UPPAAL's format, or sample their runs
+    #[command(subcommand)]
+    Automata(automata::Command),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
-/// What a run with this outcome did, as in "3 runs timed out".
-fn outcome_in_words(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Erred => "returned an error",
-        Outcome::OverLimit => "passed --max-steps",
-        Outcome::TimedOut => "timed out",
-        _ => outcome.name(),
+impl Command {
+    pub fn run(&self, session: &Session) -> anyhow::Result<Status> {
+        match self {
+            Self::List => list::run(session),
+            Self::Sample(arguments) => sample::run(session, arguments),
+            Self::Build(arguments) => build::run(session, arguments),
+            Self::Merge(arguments) => merge::run(session, arguments),
+            Self::Import(arguments) => import::run(session, arguments),
+            Self::Fit(arguments) => fit::run(session, arguments),
+            Self::Compare(arguments) => compare::run(session, arguments),
+            Self::Run(arguments) => run::run(session, arguments),
+            Self::Dist(arguments) => dist::run(session, arguments),
+            Self::Hotspots(arguments) => hotspots::run(session, arguments),
+            Self::Replay(arguments) => replay::run(session, arguments),
+            Self::Diff(arguments) => diff::run(session, arguments),
+            Self::Report(arguments) => report::run(session, arguments),
+            Self::Export(arguments) => export::run(session, arguments),
+            Self::Properties(arguments) => properties::run(session, arguments),
+            Self::Net(arguments) => net::run(session, arguments),
+            Self::Automata(arguments) => automata::run(session, arguments),
+            Self::Completions { shell } => help::completions(*shell),
+        }
     }
 }

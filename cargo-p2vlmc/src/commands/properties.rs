@@ -1,11 +1,11 @@
 //! `properties`: a row for each run, to learn a Bayesian network from.
 
 use super::Stored;
+use crate::Status;
 use crate::console::{self, counted, real};
+use crate::output::{self, write_output};
 use crate::session::Session;
-use crate::store::write_output;
-use crate::{Status, arguments};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use p2vlmc_forecast::{Chosen, Definitions, Effort, Measure, Meter, Property, choose, replay};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -13,25 +13,29 @@ use std::fmt::{self, Write as _};
 use std::io::Write;
 use std::path::PathBuf;
 
-pub fn properties(session: &Session, arguments: &arguments::Properties) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: the only one]
+    name: Option<String>,
+    /// The table. Its columns' definitions go beside it, in FILE.properties.json
+    #[arg(short, long, value_name = "FILE.csv")]
+    output: PathBuf,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let (store, table) = (session.store()?, &arguments.output);
-    let names = session.stored(&store, arguments.name.as_deref())?;
-    ensure!(
-        names.len() == 1,
-        "a table is of one workload, and there are {}; name one",
-        names.len()
-    );
-    let stored = Stored::open(&store, &names[0])?;
+    let stored = Stored::one(session, &store, arguments.name.as_deref())?;
     stored.warn_if_edited();
 
     let progress = console::progress("Choosing", stored.name(), None);
     let Chosen { definitions, loss, gains, unfit } =
         choose(&stored.sample.summary, &stored.sample.chunks, Effort::FULL)?;
-    let beside = table.with_extension("properties.json");
+    let beside = (!output::is_stream(table)).then(|| table.with_extension("properties.json"));
     write_output(Some(table), |output| {
         write_rows(&stored, &definitions, output)?;
+        let Some(beside) = &beside else { return Ok(()) };
         // Before the table takes its name, so that a failure leaves the old pair.
-        write_output(Some(&beside), |output| Ok(serde_json::to_writer(output, &definitions)?))
+        write_output(Some(beside), |output| Ok(serde_json::to_writer(output, &definitions)?))
     })?;
     drop(progress);
     for name in unfit {
@@ -97,7 +101,8 @@ struct Written {
     workload: String,
     runs: u64,
     table: PathBuf,
-    definitions: PathBuf,
+    /// A table that goes to a pipe has no place for them.
+    definitions: Option<PathBuf>,
     columns: Vec<String>,
     checkpoints: Vec<u64>,
     /// Of held-out runs at the checkpoints, in nats, without the properties that were found.
@@ -116,12 +121,14 @@ impl fmt::Display for Written {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (runs, columns) =
             (counted(self.runs, "run"), counted(self.columns.len() as u64, "column"));
-        let (table, definitions) = (self.table.display(), self.definitions.display());
-        writeln!(
-            f,
-            "{}: {runs} and {columns} in {table}, defined in {definitions}",
-            self.workload
-        )?;
+        write!(f, "{}: {runs} and {columns} in {}", self.workload, self.table.display())?;
+        match &self.definitions {
+            Some(file) => writeln!(f, ", defined in {}", file.display())?,
+            None => writeln!(
+                f,
+                "; to forecast live calls, write to a file, which keeps their definitions"
+            )?,
+        }
         if self.found.is_empty() {
             return write!(
                 f,

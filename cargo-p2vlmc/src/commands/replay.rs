@@ -1,9 +1,9 @@
 //! `replay`: one run again, with its output and its path.
 
-use super::outcome_in_words;
+use super::outcomes::outcome_in_words;
 use super::stored::Stored;
 use crate::Status;
-use crate::arguments::{self, DEFAULT_LIMITS, DEFAULT_SEED};
+use crate::arguments::{DEFAULT_LIMITS, DEFAULT_SEED};
 use crate::cargo::Workload;
 use crate::console::{self, count, counted};
 use crate::record::{Job, Recorder, Shown, run_name};
@@ -23,7 +23,25 @@ use std::sync::atomic::AtomicBool;
 /// Without `--full`, a longer path shows this many steps at its start and at its end.
 const SHOWN_STEPS: usize = 300;
 
-pub fn replay(session: &Session, arguments: &arguments::Replay) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path
+    name: String,
+    /// The run's number, from 0
+    #[arg(long, value_name = "I")]
+    run: u64,
+    /// Take the input from this seed, as for a run that `diff` names [default: the sample's]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Print the whole path, however long
+    #[arg(long)]
+    full: bool,
+    /// Start the run under gdb or lldb instead; `--profile dev` gives it debug information
+    #[arg(long, value_name = "PROGRAM", num_args = 0..=1, default_missing_value = "rust-gdb")]
+    debugger: Option<String>,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let workload = session.workloads(Some(&arguments.name))?[0];
     let store = session.store()?;
     let is_stored = store.names()?.contains(&workload.full_name);

@@ -1,22 +1,53 @@
 //! `sample`: records runs and stores them.
 
-use super::{ByOutcome, outcome_in_words};
-use crate::Status;
-use crate::arguments::{self, Sampling};
+use super::sampled::{Failure, Sampled};
+use crate::arguments::{DEFAULT_SEED, RunLimits, runs};
 use crate::cargo::Workload;
-use crate::console::{self, counted};
-use crate::record::{self, Goal, Recorder, Stop, run_name};
+use crate::output::Output;
+use crate::record::{self, Goal, Recorder, Stop};
 use crate::session::Session;
 use crate::shard::{self, Label, Shard};
-use crate::store::{Output, Store, TIMES, Writer};
+use crate::store::{Store, TIMES, Writer};
 use crate::timing::{StoredTimes, Times};
+use crate::{Status, console};
 use anyhow::{Context, Result, bail};
+use clap::value_parser;
 use p2vlmc_learner::Runs;
-use p2vlmc_traces::{Inputs, Origin, Outcome, SampleWriter, Summary, Tally};
-use serde::Serialize;
-use std::fmt;
+use p2vlmc_traces::{Origin, Outcome, SampleWriter, Summary, Tally};
 
-pub fn sample(session: &Session, arguments: &arguments::Sample) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    #[command(flatten)]
+    sampling: Sampling,
+    /// Record only the Ith of N equal shares of the runs, for `merge`. Shards count from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+#[derive(clap::Args)]
+pub struct Sampling {
+    /// How many runs [default: until the distribution of steps settles]
+    #[arg(long, value_name = "N", value_parser = runs())]
+    runs: Option<u64>,
+    /// Without --runs, stop once this many locations are recorded
+    #[arg(
+        long,
+        value_name = "LOCATIONS",
+        default_value_t = 1_000_000_000,
+        conflicts_with = "runs"
+    )]
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    budget: u64,
+    /// With a run's number, fixes its input
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    seed: u64,
+    #[command(flatten)]
+    limits: RunLimits,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let workloads = session.workloads(arguments.name.as_deref())?;
     let store = session.store()?;
     let sampling = &arguments.sampling;
@@ -60,13 +91,9 @@ fn record_shard(
         .context("`--shard` needs `--runs`: the number of runs of all the shards together")?;
     store.write_shard(&workload.full_name, shard, |output| {
         let mut file = SampleWriter::of_kind(shard::FORMAT, output)?;
-        let (summary, stop, times) =
+        let (summary, _, times) =
             record(session, recorder, &Goal::Runs(shard.of(runs)), &mut file)?;
-        let sampled = Sampled {
-            shard: Some(shard.to_string()),
-            unseen_below: None,
-            ..Sampled::new(&summary, stop)
-        };
+        let sampled = Sampled::of_shard(&summary, shard);
         file.finish(&Label { shard, runs, build, summary, times })?;
         Ok(sampled)
     })
@@ -151,135 +178,4 @@ pub fn summarise(recorder: Recorder<'_>, tally: Tally, nondeterminism: Option<St
         nondeterminism,
     };
     Summary { name: workload.name.clone(), program, tally, origin: Some(origin) }
-}
-
-#[derive(Serialize)]
-pub struct Sampled {
-    workload: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    shard: Option<String>,
-    runs: u64,
-    steps: u64,
-    outcomes: ByOutcome<u64>,
-    failures: Vec<Failure>,
-    stopped: Stop,
-    /// With 95% confidence, every path that is at least this likely is in the sample.
-    unseen_below: Option<f64>,
-    nondeterminism: Option<String>,
-    #[serde(skip)]
-    is_corpus: bool,
-}
-
-impl Sampled {
-    pub fn new(summary: &Summary, stopped: Stop) -> Self {
-        let Summary { name, tally, origin, .. } = summary;
-        let inputs = origin.as_ref().map(|origin| &origin.inputs);
-        let is_corpus = matches!(inputs, Some(Inputs::Corpus(_)));
-        Self {
-            workload: name.clone(),
-            shard: None,
-            runs: tally.runs,
-            steps: tally.steps,
-            outcomes: ByOutcome(Outcome::ALL.map(|outcome| tally.ending(outcome).count)),
-            failures: Failure::all(tally, inputs),
-            stopped,
-            unseen_below: matches!(inputs, Some(Inputs::Seeded(_)))
-                .then(|| 1.0 - 0.05f64.powf(1.0 / tally.runs as f64)),
-            nondeterminism: origin.as_ref().and_then(|origin| origin.nondeterminism.clone()),
-            is_corpus,
-        }
-    }
-}
-
-impl fmt::Display for Sampled {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let why = match self.stopped {
-            Stop::Requested if self.is_corpus => "; one run for each file",
-            Stop::Requested => "",
-            Stop::Settled => "; stopped when the distribution of steps had settled",
-            Stop::Budget => {
-                "; stopped at the --budget of locations, before the distribution had settled"
-            }
-            Stop::Timeouts => {
-                "; stopped after two minutes of timeouts, before the distribution had settled"
-            }
-        };
-        write!(
-            f,
-            "{}{}: {}, {}{why}",
-            self.workload,
-            self.shard.as_ref().map(|shard| format!(", shard {shard}")).unwrap_or_default(),
-            counted(self.runs, "run"),
-            counted(self.steps, "step")
-        )?;
-        if let Some(chance) = self.unseen_below {
-            let rarity = counted((1.0 / chance).round() as u64, "run");
-            write!(
-                f,
-                "\n  a path taken less than once in {rarity} may have been missed (95% confidence)"
-            )?;
-        }
-        self.failures.iter().try_for_each(|failure| write!(f, "\n  {failure}"))
-    }
-}
-
-/// The runs with one outcome other than returning.
-#[derive(Serialize)]
-pub struct Failure {
-    #[serde(skip)]
-    kind: Outcome,
-    outcome: &'static str,
-    count: u64,
-    /// The first few.
-    runs: Vec<u64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    files: Vec<String>,
-    /// Of the first.
-    cause: Option<String>,
-    #[serde(skip)]
-    names: Vec<String>,
-}
-
-impl Failure {
-    pub fn all(tally: &Tally, inputs: Option<&Inputs>) -> Vec<Self> {
-        let outcomes = Outcome::ALL[1..].iter().filter(|&&outcome| tally.ending(outcome).count > 0);
-        outcomes.map(|&outcome| Self::new(outcome, tally, inputs)).collect()
-    }
-
-    fn new(kind: Outcome, tally: &Tally, inputs: Option<&Inputs>) -> Self {
-        let ending = tally.ending(kind);
-        let runs = ending.first_runs.clone();
-        let files = match inputs {
-            Some(Inputs::Corpus(corpus)) => {
-                runs.iter().map(|&run| corpus.files[run as usize].path.clone()).collect()
-            }
-            _ => Vec::new(),
-        };
-        let names = runs.iter().take(4).map(|&run| run_name(inputs, run)).collect();
-        Self {
-            kind,
-            outcome: kind.name(),
-            count: ending.count,
-            runs,
-            files,
-            cause: ending.first_cause.clone(),
-            names,
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {}: {}",
-            counted(self.count, "run"),
-            outcome_in_words(self.kind),
-            self.names.join(", ")
-        )?;
-        if self.count > self.names.len() as u64 {
-            write!(f, ", ...")?;
-        }
-        self.cause.iter().try_for_each(|cause| write!(f, "\n    the first: {cause}"))
-    }
 }

@@ -2,11 +2,11 @@
 
 use crate::cargo::Workload;
 use crate::console::{self, quoted};
-use crate::corpus;
-use crate::names::FullName;
+use crate::names::{self, FullName};
 use crate::record::{self, Recorder};
 use crate::session::Session;
 use crate::store::{Fitted, Store};
+use crate::{Status, corpus};
 use anyhow::{Context, Result, bail};
 use p2vlmc_learner::{Cost, Runs};
 use p2vlmc_traces::{Inputs, Origin, Program, Sample};
@@ -20,6 +20,14 @@ pub struct Stored {
 impl Stored {
     pub fn open(store: &Store, full_name: &FullName) -> Result<Self> {
         Ok(Self { full_name: full_name.clone(), sample: store.sample(full_name)? })
+    }
+
+    /// The sample with this name, or the only one.
+    pub fn one(session: &Session, store: &Store, name: Option<&str>) -> Result<Self> {
+        match session.stored(store, name)?.as_slice() {
+            [only] => Self::open(store, only),
+            all => bail!("name one of the samples: {}", names::listed(all, |name| name)),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -162,28 +170,38 @@ impl Stored {
     }
 }
 
-/// Where several samples are asked for a cost, those without it are passed over.
+/// Does `work` for the stored sample with this name, or for all, and their models.
 pub fn each_with_cost(
     session: &Session,
     name: Option<&str>,
     cost: &str,
-    mut work: impl FnMut(&Store, &Stored, Cost) -> Result<crate::Status>,
-) -> Result<crate::Status> {
+    mut work: impl FnMut(&Stored, &Fitted, Cost) -> Result<Status>,
+) -> Result<Status> {
     let store = session.store()?;
-    let mut lacking = Vec::new();
-    let names = session.stored(&store, name)?;
-    let status = session.each(&names, |full_name| {
-        let stored = Stored::open(&store, full_name)?;
+    let open = |name| Ok((Stored::open(&store, &name)?, ()));
+    each_that_has(session, cost, session.stored(&store, name)?, open, |stored, (), cost| {
+        work(stored, &stored.fitted(&store)?, cost)
+    })
+}
+
+/// Where several samples are asked for a cost, those without it are passed over.
+pub fn each_that_has<T, U>(
+    session: &Session,
+    cost: &str,
+    items: Vec<T>,
+    mut open: impl FnMut(T) -> Result<(Stored, U)>,
+    mut work: impl FnMut(&Stored, &U, Cost) -> Result<Status>,
+) -> Result<Status> {
+    let (count, mut lacking) = (items.len(), Vec::new());
+    let status = session.each(items, |item| {
+        let (stored, more) = open(item)?;
         match stored.cost(cost) {
-            Ok(cost) => work(&store, &stored, cost),
+            Ok(cost) => work(&stored, &more, cost),
             Err(error) => {
                 lacking.push(error);
-                Ok(crate::Status::Done)
+                Ok(Status::Done)
             }
         }
     });
-    match lacking.len() == names.len() {
-        true => Err(lacking.remove(0)),
-        false => Ok(status),
-    }
+    if lacking.len() == count { Err(lacking.remove(0)) } else { Ok(status) }
 }

@@ -109,8 +109,13 @@ fn the_tail_per_byte_is_not_just_the_large_inputs() {
 #[test]
 fn history_is_told_in_source_terms() {
     let history = fitted("twice", "--runs 500").json("hotspots twice")["history"].clone();
-    let sentence = "in src/lib.rs, line 59 always goes the other way than line 56 went (line 57 → line 63; line 59 → line 60)";
-    assert_eq!(history, serde_json::json!([sentence]));
+    let sentence =
+        "in src/lib.rs, line 59 always goes the opposite way to the one that line 56 went";
+    let cases = [
+        "if line 56 went to line 57, line 59 goes to line 63",
+        "if line 56 went to line 59, line 59 goes to line 60",
+    ];
+    assert_eq!(history, serde_json::json!([{ "sentence": sentence, "cases": cases }]));
     assert_eq!(
         fitted("coin", "--runs 5000").json("hotspots coin")["history"],
         serde_json::json!([])

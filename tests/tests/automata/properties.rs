@@ -2,7 +2,6 @@
 
 use crate::{model, own};
 use p2vlmc_automata::{Cell, Error, Model, Property, Settings, Totals};
-use std::alloc::{GlobalAlloc, Layout, System};
 
 /// Each row as text.
 fn table(
@@ -93,36 +92,13 @@ fn watches_that_share_a_switch_measure_what_others_do() {
     assert!(switched.0.iter().all(|row| row[0] != "0"));
 }
 
-struct Counting;
-
-thread_local!(static ALLOCATIONS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
-
-// SAFETY: it only counts, and leaves the work to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
 #[test]
 fn steps_do_not_allocate() {
     let model =
         model(&BLINKER.replace("int n;", "int32_t n; int one = 1;").replace("x <= 1", "x <= one"));
     let allocations = |until| {
-        let (sampler, before) =
-            (model.sampler(&of_blinker(), until, &Settings::default()).unwrap(), ALLOCATIONS.get());
-        sampler.timeline(0).unwrap();
-        ALLOCATIONS.get() - before
+        let sampler = model.sampler(&of_blinker(), until, &Settings::default()).unwrap();
+        allocation_counter::measure(|| drop(sampler.timeline(0).unwrap())).count_total
     };
     assert_eq!(allocations(1e5), allocations(1e3));
 }

@@ -46,7 +46,7 @@ fn sample_file(fixture: &Fixture) -> Vec<u8> {
 /// Asserts that the stored runs have exactly these totals of a cost, in any order.
 #[track_caller]
 fn assert_totals(fixture: &Fixture, cost: &str, totals: impl Iterator<Item = u64>) {
-    let sample = Sample::from_bytes(&sample_file(fixture)).unwrap();
+    let sample = Sample::from_bytes(sample_file(fixture)).unwrap();
     let program = &sample.summary.program;
     let cost = Cost::all(program).find(|known| known.name(program) == cost).unwrap();
     let histogram = Runs::new(program, &sample.chunks).histograms(&[cost]).unwrap().remove(0);

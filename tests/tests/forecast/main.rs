@@ -6,7 +6,8 @@ use std::fs::read_to_string;
 
 /// A crate with this `main.rs`, sampled, with its network in `net.json`.
 fn learnt(name: &str, source: &str, runs: u64) -> Fixture {
-    let dependency = "p2vlmc = { path = 'RUNTIME', features = ['forecast'] }";
+    let dependency =
+        "p2vlmc = { path = 'RUNTIME', features = ['forecast'] }\nallocation-counter = '0.8'";
     let manifest = format!(
         "[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\n{dependency}\n[workspace]\n"
     );
@@ -43,6 +44,10 @@ fn a_live_call_is_forecast() {
         check(&fixture, name).success();
     }
 
+    // Without the outcome, the costs can still be forecast.
+    fixture.json("net learn table.csv --ignore outcome -o net.json");
+    check(&fixture, "alert").success();
+
     // A forecaster inside the workload takes nothing from the sample.
     let alone = fixture.json("sample --runs 30");
     std::fs::copy(fixture.path("net.json"), fixture.path("nested.json")).unwrap();
@@ -73,7 +78,10 @@ fn the_table_serves_the_net_commands_and_the_report() {
         read_to_string(fixture.path("again.csv")).unwrap()
             == read_to_string(fixture.path("table.csv")).unwrap()
     );
-    let trips = "trips(src/main.rs:12:5)";
+    let piped = fixture.run("properties -o -").success();
+    assert!(piped.stdout == read_to_string(fixture.path("table.csv")).unwrap());
+    assert!(piped.stderr.contains("4,000 runs") && !fixture.path("-.properties.json").exists());
+    let trips = "trips(src/main.rs:10:5)";
     assert!(found["columns"].as_array().unwrap().contains(&json!(trips)), "{found}");
 
     fixture.write(

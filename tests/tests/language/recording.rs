@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 pub fn samples(fixture: &Fixture) -> Vec<Sample> {
     let entries = fs::read_dir(fixture.path("results")).unwrap();
     let files = entries.map(|entry| entry.unwrap().path().join("sample"));
-    let read = |file| Sample::from_bytes(&fs::read(file).unwrap()).unwrap();
+    let read = |file| Sample::from_bytes(fs::read(file).unwrap()).unwrap();
     files.filter(|file| file.exists()).map(read).collect()
 }
 

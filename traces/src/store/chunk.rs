@@ -3,7 +3,9 @@
 use super::FormatError;
 use super::codec::{Decoder, Encoder, GRAM};
 use crate::{Symbol, Values};
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
@@ -18,33 +20,51 @@ const MAX_PART_BYTES: usize = 1 << 29;
 const SKIM: i32 = -400;
 
 /// Consecutive whole runs, compressed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {
     /// The runs' numbers.
     pub runs: Range<u64>,
-    segments: Vec<Segment>,
+    symbols: u64,
+    /// A list of [`Segment`]s, as in a file.
+    pub(super) segments: Bytes,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Segment {
+#[derive(Serialize, Deserialize)]
+struct Segment<'a> {
     symbols: usize,
     /// What [`Encoder::finish`] returns.
-    parts: [Compressed; 3],
-    values: Compressed,
+    #[serde(borrow)]
+    parts: [Compressed<'a>; 3],
+    values: Compressed<'a>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Compressed(#[serde(with = "serde_bytes")] Vec<u8>);
+#[derive(Serialize, Deserialize)]
+struct Compressed<'a>(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>);
 
 impl Chunk {
+    fn new(runs: Range<u64>, segments: &[Segment<'_>], written: Bytes) -> Self {
+        let sizes = segments.iter().map(|segment| segment.symbols as u64);
+        Self { runs, symbols: sizes.fold(0, u64::saturating_add), segments: written }
+    }
+
+    /// Takes the first of the chunks in a file's records.
+    pub(super) fn take_from(records: &mut Bytes) -> postcard::Result<Self> {
+        let (runs, written) = postcard::take_from_bytes(records)?;
+        let (segments, rest): (Vec<Segment<'_>>, _) = postcard::take_from_bytes(written)?;
+        let written = records.slice_ref(&written[..written.len() - rest.len()]);
+        let chunk = Self::new(runs, &segments, written);
+        *records = records.slice_ref(rest);
+        Ok(chunk)
+    }
+
     /// How many events it holds.
     pub fn len(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.symbols as u64).sum()
+        self.symbols
     }
 
     /// Whether it holds no run.
     pub fn is_empty(&self) -> bool {
-        self.segments.is_empty()
+        self.symbols == 0
     }
 
     /// Passes the symbols to `visit` a slice at a time, until it breaks. All are below `alphabet`.
@@ -56,7 +76,9 @@ impl Chunk {
         mut visit: impl FnMut(&[Symbol], &mut Values<'_>) -> ControlFlow<B>,
     ) -> Result<ControlFlow<B>, FormatError> {
         let mut buffer = [[0; GRAM]; SLICE_GRAMS];
-        for segment in &self.segments {
+        let segments: Vec<Segment<'_>> =
+            postcard::from_bytes(&self.segments).or(Err(FormatError::Damaged))?;
+        for segment in segments {
             let [low, high, spelt] = segment.parts.each_ref().map(Compressed::unpack);
             let (low, high, spelt, values) = (low?, high?, spelt?, segment.values.unpack()?);
             if low.len() != segment.symbols.div_ceil(GRAM) || high.len() != low.len() {
@@ -77,7 +99,7 @@ impl Chunk {
     }
 }
 
-impl Compressed {
+impl Compressed<'_> {
     fn unpack(&self) -> Result<Vec<u8>, FormatError> {
         if self.0.is_empty() {
             return Ok(Vec::new());
@@ -94,7 +116,7 @@ impl Compressed {
 pub struct ChunkWriter {
     encoder: Encoder,
     values: Vec<u8>,
-    segments: Vec<Segment>,
+    segments: Vec<Segment<'static>>,
     sealed: u32,
     compressor: zstd::zstd_safe::CCtx<'static>,
 }
@@ -153,10 +175,10 @@ impl ChunkWriter {
             self.seal();
         }
         let seen = (0..).zip(self.encoder.seen.drain(..)).filter(|symbol| symbol.1);
-        (
-            Chunk { runs, segments: std::mem::take(&mut self.segments) },
-            seen.map(|symbol| symbol.0).collect(),
-        )
+        let segments = std::mem::take(&mut self.segments);
+        let written = postcard::to_stdvec(&segments).expect("writing to memory cannot fail");
+        let chunk = Chunk::new(runs, &segments, written.into_boxed_slice().into());
+        (chunk, seen.map(|symbol| symbol.0).collect())
     }
 
     #[inline]
@@ -185,15 +207,14 @@ impl ChunkWriter {
         self.sealed += 1;
     }
 
-    fn compress(&mut self, bytes: &[u8], level: i32) -> Compressed {
+    fn compress(&mut self, bytes: &[u8], level: i32) -> Compressed<'static> {
         let mut packed = Vec::new();
         if !bytes.is_empty() {
             packed.reserve(zstd::zstd_safe::compress_bound(bytes.len()));
             let written = self.compressor.compress(&mut packed, bytes, level);
             written.expect("the buffer has room for the worst case");
-            packed.shrink_to_fit();
         }
-        Compressed(packed)
+        Compressed(packed.into())
     }
 }
 
@@ -234,7 +255,7 @@ mod tests {
         let mut writer = ChunkWriter::default();
         writer.extend(&symbols, &[]);
         let (chunk, _) = writer.finish(0..1);
-        assert_eq!(chunk.segments.len(), 3);
+        assert_eq!(writer.sealed, 3);
         assert!(read_all(&chunk, 12).unwrap() == symbols);
     }
 

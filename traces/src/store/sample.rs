@@ -3,6 +3,7 @@
 use super::format::Envelope;
 use super::{Chunk, Format, FormatError};
 use crate::{Event, Function, Outcome, Program, Symbol};
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -194,9 +195,9 @@ impl Program {
 }
 
 impl Sample {
-    /// Reads the bytes of a sample's file.
-    pub fn from_bytes(file: &[u8]) -> Result<Self, FormatError> {
-        let (summary, chunks, checksum) = FORMAT.read_runs(file)?;
+    /// Reads the bytes of a sample's file. The chunks share them, and copy nothing.
+    pub fn from_bytes(file: impl Into<Bytes>) -> Result<Self, FormatError> {
+        let (summary, chunks, checksum) = FORMAT.read_runs(file.into())?;
         Ok(Self { summary, chunks, checksum })
     }
 }
@@ -205,14 +206,12 @@ impl Format {
     /// Reads what a [`SampleWriter`] wrote: the last record, the chunks, and the file's checksum.
     pub fn read_runs<T: DeserializeOwned>(
         self,
-        file: &[u8],
+        file: Bytes,
     ) -> Result<(T, Vec<Chunk>, u64), FormatError> {
-        let contents = self.open(file)?;
-        let (mut chunks, mut rest) = (Vec::new(), contents.records);
+        let contents = self.open(&file)?;
+        let (mut chunks, mut rest) = (Vec::new(), file.slice_ref(contents.records));
         while !rest.is_empty() {
-            let chunk;
-            (chunk, rest) = postcard::take_from_bytes(rest).or(Err(FormatError::Damaged))?;
-            chunks.push(chunk);
+            chunks.push(Chunk::take_from(&mut rest).or(Err(FormatError::Damaged))?);
         }
         Ok((contents.last_value()?, chunks, contents.checksum))
     }
@@ -234,7 +233,8 @@ impl<W: Write> SampleWriter<W> {
 
     /// Appends the next runs.
     pub fn write(&mut self, chunk: &Chunk) -> io::Result<()> {
-        self.0.write(&postcard::to_stdvec(chunk).map_err(io::Error::other)?)
+        self.0.write(&postcard::to_stdvec(&chunk.runs).map_err(io::Error::other)?)?;
+        self.0.write(&chunk.segments)
     }
 
     /// Completes the file, and returns its checksum.

@@ -3,21 +3,51 @@
 mod baseline;
 mod judge;
 mod measure;
+mod paired;
 mod show;
 
+use crate::Status;
+use crate::arguments::{DEFAULT_SEED, RunLimits, not_negative, runs};
 use crate::console::{self, counted};
 use crate::names::{self, FullName};
 use crate::session::Session;
-use crate::{Status, arguments};
 use anyhow::{Result, bail};
 use baseline::{Baseline, Entry};
 use judge::Judgement;
 use measure::{Measured, Setup};
 use serde::Serialize;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-pub fn diff(session: &Session, arguments: &arguments::Diff) -> Result<Status> {
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("baseline").required(true))]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// Write a baseline
+    #[arg(long, value_name = "FILE", group = "baseline")]
+    save: Option<PathBuf>,
+    /// Judge the code against a baseline, with its seed, runs and limits
+    #[arg(long, value_name = "FILE", group = "baseline")]
+    #[arg(conflicts_with_all = ["runs", "seed", "max_steps", "timeout"])]
+    against: Option<PathBuf>,
+    /// How much a cost's mean or tail may grow
+    #[arg(long, value_name = "PERCENT", default_value_t = 5.0, value_parser = not_negative, conflicts_with = "save")]
+    tolerance: f64,
+    /// Print Markdown, for a pull request
+    #[arg(long, conflicts_with_all = ["save", "json"])]
+    markdown: bool,
+    /// How many runs a new baseline has
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = runs())]
+    runs: u64,
+    /// The seed of a new baseline
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    seed: u64,
+    #[command(flatten)]
+    limits: RunLimits,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     match (&arguments.save, &arguments.against) {
         (Some(path), _) => save(session, arguments, path),
         (None, Some(path)) => judge(session, arguments, path),
@@ -25,7 +55,7 @@ pub fn diff(session: &Session, arguments: &arguments::Diff) -> Result<Status> {
     }
 }
 
-fn save(session: &Session, arguments: &arguments::Diff, path: &Path) -> Result<Status> {
+fn save(session: &Session, arguments: &Arguments, path: &Path) -> Result<Status> {
     // Saving one workload must not lose the others.
     let is_update = arguments.name.is_some() && path.exists();
     let mut baseline = if is_update { Baseline::read(path)? } else { Baseline::new() };
@@ -45,7 +75,7 @@ fn save(session: &Session, arguments: &arguments::Diff, path: &Path) -> Result<S
     Ok(Status::Done)
 }
 
-fn judge(session: &Session, arguments: &arguments::Diff, path: &Path) -> Result<Status> {
+fn judge(session: &Session, arguments: &Arguments, path: &Path) -> Result<Status> {
     let baseline = Baseline::read(path)?;
     let built = session.workloads_if_any()?;
     let mut saved: Vec<(FullName, &Entry)> =

@@ -10,18 +10,18 @@ mod graph;
 use super::dist::Answer;
 use super::fit::Description;
 use super::hotspots::{HotFunction, Hotspots};
-use super::sample::Failure;
+use super::sampled::Failure;
 use super::stored::Stored;
+use crate::Status;
 use crate::console::{self, count, counted, percent, real};
 use crate::session::Session;
 use crate::source::Source;
 use crate::store::{FRESH, Store, write_output};
-use crate::{Status, arguments};
 use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use p2vlmc_learner::{Distances, Histogram, Model, Solution, judge};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What one page may hold of each kind, shared among its workloads. These keep it under 5 MB.
 const SOURCE_LINES: usize = 5000;
@@ -29,7 +29,22 @@ const GRAPH_BLOCKS: usize = 1500;
 const CONTEXTS: usize = 1500;
 const CHARTS: usize = 60;
 
-pub fn report(session: &Session, arguments: &arguments::Report) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// The file to write [default: report.html in the folder of results]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Show the forecasts of this network, from `properties` and `net learn` [default: a quick one]
+    #[arg(long, value_name = "NET.json")]
+    network: Option<PathBuf>,
+    /// Open it in a browser
+    #[arg(long)]
+    open: bool,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let store = session.store()?;
     let names = session.stored(&store, arguments.name.as_deref())?;
     let (mut sections, mut status) = (Vec::new(), Status::Done);
@@ -106,7 +121,13 @@ fn workload(
         (listings(&hotspots, SOURCE_LINES / sharing))
         @if !hotspots.history.is_empty() {
             h2 { "Where history matters" }
-            ul { @for sentence in &hotspots.history { li { (sentence) } } }
+            ul { @for found in &hotspots.history {
+                li {
+                    (found.sentence)
+                    pre { (found.code.join("\n")) }
+                    ul { @for case in &found.cases { li { (case) } } }
+                }
+            } }
         }
         @if let Some(time) = &hotspots.time { h2 { "Time" } p.lines { (time) } }
         h2 { "Forecasts" }

@@ -1,24 +1,43 @@
 //! `hotspots`: where the steps go, and what the slowest runs do differently.
 
+mod history;
+mod show;
+
 use super::stored::Stored;
-use crate::console::{self, count, counted, percent, real};
+use crate::arguments::number;
+
+use crate::Status;
 use crate::record::run_name;
 use crate::session::Session;
 use crate::source::{Line, Source};
 use crate::store::Store;
 use crate::timing::TimeReport;
-use crate::{Status, arguments};
 use anyhow::{Result, ensure};
+use history::Explained;
 use p2vlmc_learner::{Cost, Observation, Profile, dependences};
 use p2vlmc_traces::Function;
 use serde::Serialize;
-use std::fmt;
 
 /// Text shows this many of each kind of thing. JSON has all the lines and functions.
 const SHOWN: usize = 10;
-const SHOWN_SOURCE_LINES: u32 = 200;
 
-pub fn hotspots(session: &Session, arguments: &arguments::Hotspots) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// Rank the lines by the extra steps of the runs above this quantile, such as 0.99
+    #[arg(long, value_name = "Q", value_parser = quantile)]
+    tail: Option<f64>,
+    /// Count steps per unit of a size given to `observe!`
+    #[arg(long, value_name = "OBSERVED")]
+    per: Option<String>,
+}
+
+fn quantile(text: &str) -> Result<f64, String> {
+    number(text, |level| level > 0.0 && level < 1.0, "a number between 0 and 1, such as 0.99")
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let store = session.store()?;
     Ok(session.each(session.stored(&store, arguments.name.as_deref())?, |name| {
         let stored = Stored::open(&store, &name)?;
@@ -48,7 +67,7 @@ pub struct Hotspots<'a> {
     pub lines: Vec<HotLine<'a>>,
     pub functions: Vec<HotFunction<'a>>,
     pub tail: Option<Tail>,
-    pub history: Vec<String>,
+    pub history: Vec<Explained>,
     pub time: Option<TimeReport>,
     #[serde(skip)]
     source: &'a Source<'a>,
@@ -169,7 +188,7 @@ impl<'a> Hotspots<'a> {
             history: dependences(&runs, &profile)?
                 .iter()
                 .take(SHOWN)
-                .map(|found| source.explain(found))
+                .map(|found| Explained::new(source, found))
                 .collect(),
             time: TimeReport::new(store, stored, costs.iter().map(|cost| cost.0)),
             source,
@@ -212,92 +231,6 @@ impl<'a> Hotspots<'a> {
             }
         }
         shown
-    }
-
-    fn write_tail(&self, f: &mut fmt::Formatter<'_>, tail: &Tail) -> fmt::Result {
-        let (extra, runs) = (tail.mean_steps - self.mean_steps, counted(tail.runs, "run"));
-        writeln!(
-            f,
-            "\nThe slowest {runs} took {}, or {} more than the mean:",
-            real(tail.mean_steps),
-            real(extra)
-        )?;
-        let mut rows = vec![
-            ["line", "", "extra steps", "of the extra", "visits", "in all runs"]
-                .map(str::to_owned)
-                .to_vec(),
-        ];
-        for (HotLine { line, .. }, slow) in
-            self.lines.iter().take(SHOWN).filter_map(|hot| Some((hot, hot.in_tail?)))
-        {
-            if slow.extra_steps > 1e-9 * self.mean_steps {
-                let figures = [
-                    real(slow.extra_steps),
-                    percent(slow.extra_steps / extra),
-                    real(slow.tail_visits),
-                    real(line.mean_visits),
-                ];
-                rows.push(
-                    [line.name(), format!("{:.48}", line.text)]
-                        .into_iter()
-                        .chain(figures)
-                        .collect(),
-                );
-            }
-        }
-        writeln!(f, "{}\n", console::table(&rows, 2))?;
-        tail.slowest
-            .iter()
-            .take(5)
-            .try_for_each(|run| writeln!(f, "  {}: {} steps", run.name, count(run.steps)))
-    }
-
-    fn write_source(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for hot in self.outermost(SHOWN_SOURCE_LINES) {
-            writeln!(
-                f,
-                "\n{} in {}\n{:>10} {:>7}",
-                hot.graph.short_name(),
-                hot.file,
-                "visits",
-                "steps"
-            )?;
-            for (number, text, hot) in self.annotated(hot.graph) {
-                let visits = hot.map_or(String::new(), |hot| real(hot.line.mean_visits));
-                let share = hot
-                    .filter(|hot| hot.share > 0.0)
-                    .map_or(String::new(), |hot| percent(hot.share));
-                let ways =
-                    hot.map(|hot| hot.line.branches_in_words()).filter(|ways| !ways.is_empty());
-                let ways = ways.map_or(String::new(), |ways| format!("   → {ways}"));
-                writeln!(f, "{visits:>10} {share:>7} {number:>5} │ {text}{ways}")?;
-            }
-        }
-        let mut rows =
-            vec![["function", "calls", "own steps", "with callees"].map(str::to_owned).to_vec()];
-        for hot in self.functions.iter().take(2 * SHOWN) {
-            let shares = [hot.own_steps, hot.inclusive_steps]
-                .map(|steps| format!("{} {:>7}", real(steps), percent(steps / self.mean_steps)));
-            let name = format!("{} ({}:{})", hot.graph.short_name(), hot.file, hot.line);
-            rows.push([name, real(hot.calls)].into_iter().chain(shares).collect());
-        }
-        writeln!(f, "\n{}", console::table(&rows, 1))
-    }
-
-    /// Imported traces have no source to annotate.
-    fn write_symbols(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let row = |hot: &HotLine<'_>| {
-            vec![
-                hot.line.name(),
-                hot.line.branches_in_words(),
-                real(hot.line.mean_visits),
-                percent(hot.share),
-            ]
-        };
-        let titles = ["symbol", "next", "visits", "steps"].map(str::to_owned).to_vec();
-        let rows: Vec<_> =
-            [titles].into_iter().chain(self.lines.iter().take(3 * SHOWN).map(row)).collect();
-        writeln!(f, "\n{}", console::table(&rows, 2))
     }
 }
 
@@ -344,33 +277,4 @@ fn hot_functions<'a>(source: &Source<'a>, profile: &Profile) -> Vec<HotFunction<
         source.graphs().into_iter().zip(&profile.inclusive).filter_map(hot).collect();
     functions.sort_by(|a, b| b.inclusive_steps.total_cmp(&a.inclusive_steps));
     functions
-}
-
-impl fmt::Display for Hotspots<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let unit = self.per.map_or("run".to_owned(), |name| format!("unit of `{name}`"));
-        writeln!(
-            f,
-            "{}: {} steps per {unit}, over {}",
-            self.workload,
-            real(self.mean_steps),
-            counted(self.runs, "run")
-        )?;
-        if self.runs_left_out > 0 {
-            writeln!(
-                f,
-                "  without {} where that size is missing or not above zero",
-                counted(self.runs_left_out, "run")
-            )?;
-        }
-        match &self.tail {
-            Some(tail) => self.write_tail(f, tail)?,
-            None if self.functions.is_empty() => self.write_symbols(f)?,
-            None => self.write_source(f)?,
-        }
-        if !self.history.is_empty() {
-            writeln!(f, "\nWhere history matters:\n  {}", self.history.join("\n  "))?;
-        }
-        self.time.iter().try_for_each(|time| writeln!(f, "\n{time}"))
-    }
 }

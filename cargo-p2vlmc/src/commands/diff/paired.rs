@@ -1,0 +1,142 @@
+//! Sets the current runs beside the baseline's, and tells growth from noise.
+
+use super::baseline::{Entry, Totals};
+use super::measure::{Measured, Results};
+use crate::console::{count, counted};
+use crate::record::run_name;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Growth that comes with decreases elsewhere must be this many standard errors.
+const STANDARD_ERRORS: f64 = 3.0;
+
+/// The runs that both sides have.
+pub struct Paired {
+    pub costs: BTreeMap<String, Totals>,
+    pub failures: BTreeMap<String, Vec<f64>>,
+    /// Known for a corpus, whose files have no sampling noise either.
+    pub exact_before: Option<Results>,
+    /// Whether each run seems to have kept its input.
+    has_same_inputs: bool,
+    pub after: Results,
+    /// The current number of each run.
+    pub numbers: Vec<usize>,
+}
+
+#[derive(Serialize)]
+pub struct WorstHit {
+    pub run: u64,
+    pub file: Option<String>,
+    pub cost: String,
+    /// Exact if `before_is_exact`, and otherwise the most that it can have been.
+    pub before: u64,
+    pub before_is_exact: bool,
+    pub after: u64,
+    #[serde(skip)]
+    pub name: String,
+}
+
+impl Paired {
+    pub fn new(
+        before: &Entry,
+        after: &Entry,
+        measured: &Measured,
+        notes: &mut Vec<String>,
+    ) -> Option<Self> {
+        if before.files.is_empty() && after.files.is_empty() {
+            let (mut costs, failures) = (before.costs.clone(), before.failures.clone());
+            let zeros = vec![0; measured.results.outcomes.len()];
+            let now_met = before.unmet_costs.iter().filter(|cost| after.costs.contains_key(*cost));
+            costs.extend(now_met.map(|cost| (cost.clone(), Totals::new(&zeros))));
+            let numbers = (0..measured.results.outcomes.len()).collect();
+            return Some(Self {
+                costs,
+                failures,
+                exact_before: None,
+                has_same_inputs: slowest_stay_slow(before, &measured.results),
+                after: measured.results.clone(),
+                numbers,
+            });
+        }
+        let old = |run: usize| {
+            let path = &measured.files()[run].path;
+            before.files.get(path).filter(|old| old.hash == after.files[path].hash)
+        };
+        let numbers: Vec<usize> =
+            (0..after.files.len()).filter(|&run| old(run).is_some()).collect();
+        if numbers.len() < before.files.len().max(after.files.len()) {
+            let (kept, was) =
+                (counted(numbers.len() as u64, "file"), count(before.files.len() as u64));
+            notes.push(format!("the corpus has changed: only the {kept} of {was} that stayed the same are judged, and time is not"));
+        }
+        let mut old = Results::of_files(numbers.iter().filter_map(|&run| old(run)));
+        let now_met = before.unmet_costs.iter().filter(|cost| after.costs.contains_key(*cost));
+        old.costs.extend(now_met.map(|cost| (cost.clone(), vec![0; numbers.len()])));
+        let (costs, failures, after) =
+            (old.totals(), old.failures(), measured.results.only(&numbers));
+        (!numbers.is_empty()).then_some(Self {
+            costs,
+            failures,
+            exact_before: Some(old),
+            has_same_inputs: true,
+            after,
+            numbers,
+        })
+    }
+
+    /// Whether the sum of the blocks has grown by more than reshuffled inputs could explain.
+    pub fn has_grown(&self, before: &[f64], after: &[f64]) -> bool {
+        let changes = after.iter().zip(before).map(|(after, before)| after - before);
+        let growth: f64 = changes.clone().sum();
+        // With the same inputs, a few large rises are the regression itself, and only falls show noise.
+        let square = |change: f64| {
+            if self.has_same_inputs { 2.0 * change.min(0.0).powi(2) } else { change.powi(2) }
+        };
+        let noise = changes.map(square).sum::<f64>().sqrt();
+        growth > 0.0 && (self.exact_before.is_some() || growth > STANDARD_ERRORS * noise)
+    }
+
+    /// The run whose total has certainly grown most.
+    pub fn worst_hit(&self, cost: &str, totals: &[u64], measured: &Measured) -> Option<WorstHit> {
+        let slowest = &self.costs[cost].slowest;
+        let before = |run: usize| match (
+            &self.exact_before,
+            slowest.iter().find(|slow| slow.0 == run as u64),
+        ) {
+            (Some(before), _) => (before.costs[cost][run], true),
+            (None, Some(slow)) => (slow.1, true),
+            (None, None) => (slowest.last().map_or(0, |slow| slow.1), false),
+        };
+        let grown = (0..totals.len()).rev().filter(|&run| totals[run] > before(run).0);
+        let worst = grown.max_by_key(|&run| totals[run] - before(run).0)?;
+        let (run, (before, before_is_exact)) = (self.numbers[worst], before(worst));
+        let (file, name) =
+            (measured.files().get(run).map(|file| file.path.clone()), self.name(worst, measured));
+        Some(WorstHit {
+            run: run as u64,
+            file,
+            cost: cost.to_owned(),
+            before,
+            before_is_exact,
+            after: totals[worst],
+            name,
+        })
+    }
+
+    pub fn name(&self, run: usize, measured: &Measured) -> String {
+        run_name(
+            measured.summary.origin.as_ref().map(|origin| &origin.inputs),
+            self.numbers[run] as u64,
+        )
+    }
+}
+
+/// After a reshuffle of the inputs, few of the baseline's slowest runs would be in the slowest tenth.
+fn slowest_stay_slow(before: &Entry, after: &Results) -> bool {
+    let (Some(before), Some(steps)) = (before.costs.get("steps"), after.costs.get("steps")) else {
+        return false;
+    };
+    let slow = *steps.clone().select_nth_unstable(steps.len() * 9 / 10).1;
+    let stays = |run: &&(u64, u64)| steps.get(run.0 as usize).is_some_and(|&steps| steps >= slow);
+    2 * before.slowest.iter().filter(stays).count() >= before.slowest.len()
+}

@@ -1,0 +1,41 @@
+//! `run`: `sample`, `fit` and `compare` in turn.
+
+use super::compare::against_unseen;
+use super::fit::{Learning, Learnt, learn_and_store};
+use super::sample::{Sampling, record_and_store};
+use super::stored::{Stored, each_that_has};
+use crate::session::Session;
+use crate::{Status, console};
+use anyhow::Result;
+use std::fmt::Display;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A workload's function name, or its path [default: all]
+    name: Option<String>,
+    /// The cost to compare: `steps`, or a name given to `cost!`
+    #[arg(long, default_value = "steps")]
+    cost: String,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    learning: Learning,
+}
+
+pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
+    let workloads = session.workloads(arguments.name.as_deref())?;
+    let store = session.store()?;
+    let writer = store.lock()?;
+    let show =
+        |step: &dyn Display| if session.prints_json() { Ok(()) } else { console::print(step) };
+    let sample_and_fit = |workload| {
+        show(&record_and_store(session, &writer, workload, &arguments.sampling)?)?;
+        let stored = Stored::open(&store, &workload.full_name)?;
+        let fitted = learn_and_store(&writer, &stored, arguments.learning.options())?;
+        show(&Learnt::new(&stored, &fitted))?;
+        Ok((stored, fitted))
+    };
+    each_that_has(session, &arguments.cost, workloads, sample_and_fit, |stored, fitted, cost| {
+        against_unseen(session, stored, fitted, cost, (None, None))?.print(session)
+    })
+}
