@@ -4,6 +4,7 @@
 //! must show no sign of forgetting (see `recount`) and must agree with the training histogram.
 //! If none does, the answer is the histogram, as a stepwise chain where that is not too large.
 
+use crate::agreement::{LOOSE, TIGHT, Tolerance, check};
 use crate::chain::Solver;
 use crate::locations::Locator;
 use crate::model::{MAX_LOCATIONS, count_first_order};
@@ -12,8 +13,6 @@ use crate::recount::{MAX_CONTEXTS, Recount};
 use crate::runs::is_ending;
 use crate::{ContextTree, Cost, Error, Histogram, LocationId, Locations, Model, Options};
 use crate::{Runs, Scheme, Solution, stepwise};
-use p2vlmc_traces::Outcome;
-use statrs::distribution::{Binomial, DiscreteCDF};
 use std::ops::ControlFlow;
 
 /// Contexts are looked for in the first runs, up to this many steps of distinct ones...
@@ -25,27 +24,13 @@ const MAX_WORK: u64 = 1 << 33;
 /// Fewer imported runs than this are sequences to predict, and have no distribution to speak of.
 pub const FEW_RUNS: u64 = 10;
 
-/// How near a candidate must be to the training histogram.
-#[derive(Clone, Copy)]
-struct Tolerance {
-    /// In units of one over the root of the number of runs.
-    ks: f64,
-    /// For the mean and the variance.
-    standard_errors: f64,
-    /// The least chance, on either side, of the number of runs in a tail or with an outcome.
-    chance: f64,
-}
-
-/// For a candidate that the test of memory vouches for: only what a right model would fail rarely.
-const LOOSE: Tolerance = Tolerance { ks: 1.3, standard_errors: 3.5, chance: 1e-4 };
-/// For any other: so near that it cannot be much worse than the histogram.
-const TIGHT: Tolerance = Tolerance { ks: 0.4, standard_errors: 0.7, chance: 0.25 };
-
+/// `too_large` has the schemes that gave the steps too many locations. No cost gives them fewer.
 pub fn choose(
     runs: &Runs<'_>,
     cost: Cost,
     histogram: &Histogram,
     options: &Options,
+    too_large: &mut Vec<Scheme>,
 ) -> Result<Model, Error> {
     let is_import = runs.program.functions.is_empty();
     let schemes = match options.scheme {
@@ -66,7 +51,14 @@ pub fn choose(
         if best.as_ref().is_some_and(|model| model.tree.order() <= 1) {
             break;
         }
-        let found = chooser.search(scheme, &mut reasons)?;
+        let pilot = match too_large.contains(&scheme) {
+            true => Err(Error::TooManyLocations(limit)),
+            false => chooser.pilot(scheme),
+        };
+        if cost == Cost::Steps && matches!(pilot, Err(Error::TooManyLocations(_))) {
+            too_large.push(scheme);
+        }
+        let found = chooser.search(scheme, pilot, &mut reasons)?;
         best = match (best, found) {
             (Some(folded), Some(unwound)) => Some(simpler(folded, unwound, &mut reasons)),
             (earlier, found) => earlier.or(found),
@@ -130,7 +122,12 @@ impl From<Error> for Rejection {
 
 impl<'a> Chooser<'a> {
     /// The first candidate of a scheme that passes, from strong pruning to weak.
-    fn search(&self, scheme: Scheme, reasons: &mut Vec<String>) -> Result<Option<Model>, Error> {
+    fn search(
+        &self,
+        scheme: Scheme,
+        pilot: Result<Pilot<'a>, Error>,
+        reasons: &mut Vec<String>,
+    ) -> Result<Option<Model>, Error> {
         let mut note = |subject: String, rejection| match rejection {
             Rejection::Because(reason) => {
                 reasons.push(format!("{subject}: {reason}"));
@@ -138,7 +135,7 @@ impl<'a> Chooser<'a> {
             }
             Rejection::Fatal(error) => Err(error),
         };
-        let pilot = match self.pilot(scheme) {
+        let pilot = match pilot {
             Ok(pilot) => pilot,
             Err(error) => return note(scheme.name().to_owned(), error.into()).map(|()| None),
         };
@@ -290,63 +287,4 @@ fn first_run(locations: &[LocationId]) -> usize {
         .iter()
         .position(|&location| is_ending(location))
         .map_or(locations.len(), |end| end + 1)
-}
-
-/// Compares a candidate with the training runs, and says how it differs if it does.
-fn check(solution: &Solution, histogram: &Histogram, tolerance: Tolerance) -> Result<(), String> {
-    let (model, seen) = (&solution.totals, histogram.distribution());
-    let runs = histogram.runs();
-    let root = (runs as f64).sqrt();
-
-    let variance = model.central_moment(2);
-    let spread_of_squares = |of: &crate::Distribution| {
-        (of.central_moment(4) - of.central_moment(2).powi(2)).max(0.0).sqrt()
-    };
-    let is_near = |a: f64, b: f64, sd: f64| {
-        (a - b).abs() <= tolerance.standard_errors * sd / root + 1e-9 * (1.0 + a.abs())
-    };
-    if !is_near(model.mean(), seen.mean(), seen.sd()) {
-        return Err(format!(
-            "its mean is {:.1}, and the runs' is {:.1}",
-            model.mean(),
-            seen.mean()
-        ));
-    }
-    if !is_near(
-        variance,
-        seen.central_moment(2),
-        spread_of_squares(model).max(spread_of_squares(&seen)),
-    ) {
-        return Err(format!("its sd is {:.2}, and the runs' is {:.2}", model.sd(), seen.sd()));
-    }
-    let ks = seen.distances_to(model).ks;
-    if ks > tolerance.ks / root {
-        return Err(format!("it is too far from the runs (KS {ks:.4})"));
-    }
-
-    let is_plausible = |count: u64, probability: f64| {
-        Binomial::new(probability.clamp(0.0, 1.0), runs).is_ok_and(|binomial| {
-            let at_least = count.checked_sub(1).map_or(1.0, |fewer| binomial.sf(fewer));
-            binomial.cdf(count).min(at_least) >= tolerance.chance
-        })
-    };
-    let quantiles = [0.9, 0.99, 0.999, 1.0].map(|level| seen.quantile(level));
-    // Just below a quantile too, or a heavy last value would be hidden. Nothing exceeds the maximum.
-    let thresholds = quantiles.into_iter().flat_map(|q| [q.saturating_sub(1), q]);
-    for threshold in thresholds {
-        let (count, probability) =
-            (histogram.runs_where(|total, _| total > threshold), model.above(threshold));
-        if !is_plausible(count, probability) {
-            let expected = probability * runs as f64;
-            return Err(format!(
-                "it expects {expected:.1} runs above {threshold}, and there are {count}"
-            ));
-        }
-    }
-    for (outcome, probability) in Outcome::ALL.into_iter().zip(solution.outcomes) {
-        if !is_plausible(histogram.runs_where(|_, ended| ended == outcome), probability) {
-            return Err(format!("it is wrong about the share of runs that {}", outcome.name()));
-        }
-    }
-    Ok(())
 }

@@ -13,6 +13,7 @@
 //! The stages are [`Runs`], [`Locations`], a [`ContextTree`], its [`Chain`] and the chain's
 //! [`Distribution`]. The work uses rayon's threads, and no result depends on how many there are.
 
+mod agreement;
 mod chain;
 mod choose;
 mod distribution;

@@ -93,7 +93,8 @@ pub fn fit(runs: &Runs<'_>, costs: &[Cost], options: &Options) -> Result<Vec<Mod
     let Some(pruning) = options.pruning else {
         // One cost at a time, each on every thread, keeps the memory to that of one.
         let histograms = runs.histograms(costs)?;
-        let choose = |(&cost, histogram)| choose::choose(runs, cost, histogram, options);
+        let too_large = &mut Vec::new();
+        let choose = |(&cost, histogram)| choose::choose(runs, cost, histogram, options, too_large);
         return costs.iter().zip(&histograms).map(choose).collect();
     };
     let fit_cost = |&cost: &Cost| match learn_as_given(runs, cost, pruning, options) {

@@ -6,6 +6,7 @@ use p2vlmc_traces::{Alphabet, Chunk, ChunkWriter, Event, Outcome, Program, Symbo
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
+use wide::u32x8;
 
 /// Each piece of a pass has tables of its own, so more would cost too much memory.
 const MAX_PIECES: usize = 16;
@@ -138,8 +139,7 @@ impl<'a> Runs<'a> {
         let mut specials = Vec::new();
         self.read(std::slice::from_ref(chunk), |symbols, values| {
             // The other symbols are only counted, which whole stretches of them can be at once.
-            specials.clear();
-            specials.extend((0..symbols.len()).filter(|&at| symbols[at] < *first_plain));
+            find_below(*first_plain, symbols, &mut specials);
             let mut start = 0;
             for end in specials.iter().copied().chain([symbols.len()]) {
                 let stretch = &symbols[std::mem::replace(&mut start, end + 1)..end];
@@ -253,10 +253,47 @@ impl<'a> Runs<'a> {
     }
 }
 
+/// The positions of the symbols below `bound`, which are few.
+fn find_below(bound: Symbol, symbols: &[Symbol], found: &mut Vec<usize>) {
+    const BLOCK: usize = 32;
+    found.clear();
+    let (blocks, rest) = symbols.as_chunks::<BLOCK>();
+    for (index, block) in blocks.iter().enumerate() {
+        let mut marks = block.as_chunks().0.iter().rev().fold(0, |marks, &eight| {
+            marks << 8 | u32x8::from(eight).simd_lt(u32x8::splat(bound)).to_bitmask()
+        });
+        while marks != 0 {
+            found.push(BLOCK * index + marks.trailing_zeros() as usize);
+            marks &= marks - 1;
+        }
+    }
+    found.extend((symbols.len() - rest.len()..symbols.len()).filter(|&at| symbols[at] < bound));
+}
+
 /// The outcomes come first among symbols and among locations alike.
 pub const ENDINGS: u32 = Outcome::ALL.len() as u32;
 
 #[inline]
 pub fn is_ending(symbol: u32) -> bool {
     symbol < ENDINGS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(200))]
+
+        #[test]
+        fn symbols_are_found_as_a_filter_finds_them(
+            symbols in prop::collection::vec(0..40u32, 0..150),
+            bound in 0..42u32,
+        ) {
+            let mut found = vec![7];
+            find_below(bound, &symbols, &mut found);
+            prop_assert_eq!(found, Vec::from_iter((0..symbols.len()).filter(|&at| symbols[at] < bound)));
+        }
+    }
 }

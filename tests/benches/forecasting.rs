@@ -49,7 +49,7 @@ fn main() {
 
     table(
         "The cost of a run, and of an update",
-        "Program | Steps | Traced | Counted | With an alert | A look | A new property | pyAgrum | Times faster",
+        "Program | Steps | Traced | Outside a call | Counted | With an alert | A look | A new property | pyAgrum | Times faster",
     );
     for name in PROGRAMS {
         let sampled = |_| {
@@ -60,12 +60,13 @@ fn main() {
         };
         let [traced, steps] = (0..9).map(sampled).min_by(|a, b| a[0].total_cmp(&b[0])).unwrap();
         let times = json(forecast(format!("time {name} {TIMED_RUNS}")));
-        let [counted, alert, update] =
-            ["counted", "alert", "update"].map(|field| times[field].as_f64().unwrap());
+        let [outside, counted, alert, update] =
+            ["outside", "counted", "alert", "update"].map(|field| times[field].as_f64().unwrap());
         let [ours, theirs] = updates(&fixture, name).map(|seconds| 1e6 * seconds);
         println!(
-            "| `{name}` | {steps:.0} | {:.0} µs | {:.2} | {:.2} | {:.2} µs | {ours:.2} µs | {theirs:.0} µs | {:.0} |",
+            "| `{name}` | {steps:.0} | {:.0} µs | {:.2} | {:.2} | {:.2} | {:.2} µs | {ours:.2} µs | {theirs:.0} µs | {:.0} |",
             traced / 1e3,
+            outside / traced,
             counted / traced,
             alert / traced,
             update / 1e3,

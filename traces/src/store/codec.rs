@@ -86,8 +86,8 @@ impl Encoder {
         if self.pending_count > 0 {
             self.extend(&[self.pending[0]; GRAM][self.pending_count..]);
         }
-        let [low, high] =
-            [0, 8].map(|shift| self.numbers.iter().map(|number| (number >> shift) as u8).collect());
+        let low = self.numbers.iter().map(|&number| number as u8).collect();
+        let high = self.numbers.iter().map(|&number| (number >> 8) as u8).collect();
         self.numbers.clear();
         self.known.clear();
         self.latest = None;
