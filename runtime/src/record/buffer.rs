@@ -4,6 +4,8 @@
 //! no run, `untraced`, the wrong thread) looks to it like a buffer with no room, and is sorted out
 //! on the cold path. That path never allocates, since the allocator itself may be traced, and
 //! the thread-local has no destructor, so probes also work while their thread is torn down.
+//!
+//! Events that nobody wants are written to a small sink, which costs a tenth of the cold path.
 
 use super::catalogue::Site;
 use super::stopwatch::{self, Pause};
@@ -12,6 +14,7 @@ use crate::{Amount, Observable};
 use p2vlmc_traces::Value;
 use p2vlmc_traces::protocol::{self, Fault, Notice, SharedMemory};
 use std::cell::Cell;
+use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
@@ -22,12 +25,18 @@ pub type Id = u8;
 
 struct Buffer {
     next: Cell<*mut u32>,
-    /// While recording, the end of the buffer, or `next` until the stopwatch starts. Otherwise null.
+    /// While recording, the end of the buffer, or `next` until the stopwatch starts. Otherwise null,
+    /// or the end of the sink.
     end: Cell<*mut u32>,
     value_bytes: Cell<usize>,
     /// Whether this thread has said that its work is not part of a run.
     is_paused: Cell<bool>,
+    /// What `next` was before it went into the sink.
+    parked: Cell<*mut u32>,
+    sink: Cell<[u32; SINK_EVENTS]>,
 }
+
+const SINK_EVENTS: usize = 256;
 
 thread_local! {
     static BUFFER: Buffer = const {
@@ -36,8 +45,22 @@ thread_local! {
             end: Cell::new(null_mut()),
             value_bytes: Cell::new(0),
             is_paused: Cell::new(false),
+parked: Cell::new(null_mut()),
+sink: Cell::new([0; SINK_EVENTS]),
         }
     };
+}
+
+/// For all that looks at or moves the real cursor.
+#[inline(always)]
+fn out_of_sink<T>(work: impl FnOnce(&Buffer) -> T) -> T {
+    BUFFER.with(|buffer| {
+        if buffer.end.get() == buffer.sink().end {
+            buffer.end.set(null_mut());
+            buffer.next.set(buffer.parked.get());
+        }
+        work(buffer)
+    })
 }
 
 /// The way to the command, which empties the buffer.
@@ -67,16 +90,19 @@ pub fn push(event: u32) {
 #[cold]
 #[inline(never)]
 extern "C" fn push_slowly(event: u32) -> *mut u32 {
-    BUFFER.with(|buffer| {
+    out_of_sink(|buffer| {
         #[cfg(feature = "forecast")]
         if super::listener::make_room() {
             return buffer.write(event).unwrap_or(buffer.next.get());
         }
         if let Some(link) = buffer.link_for(event) {
             buffer.make_room(link);
-            return buffer.write(event).unwrap_or(buffer.next.get());
+        } else if buffer.is_paused.get() || LINK.get().is_none() {
+            // Any other thread of a worker must go on looking whether a run has begun.
+            buffer.parked.set(buffer.next.replace(buffer.sink().start));
+            buffer.end.set(buffer.sink().end);
         }
-        buffer.next.get()
+        buffer.write(event).unwrap_or(buffer.next.get())
     })
 }
 
@@ -136,7 +162,7 @@ pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
 #[inline]
 pub fn record<T>(work: impl FnOnce() -> T) -> T {
     let end = LINK.get().map_or(null_mut(), |link| match stopwatch::is_armed() {
-        true => BUFFER.with(|buffer| buffer.next.get()),
+        true => out_of_sink(|buffer| buffer.next.get()),
         false => link.memory.events().end,
     });
     let _restore = Switch::to(end, false);
@@ -148,7 +174,7 @@ pub fn record<T>(work: impl FnOnce() -> T) -> T {
 /// Makes this thread the one that records. A process has only one.
 pub fn connect(link: Link) -> &'static Link {
     let link = LINK.get_or_init(|| link);
-    BUFFER.with(|buffer| buffer.next.set(link.memory.events().start));
+    out_of_sink(|buffer| buffer.next.set(link.memory.events().start));
     link
 }
 
@@ -159,12 +185,12 @@ pub extern "C" fn pause_thread() {
 
 /// For the child of a fork, which would otherwise write over its parent's events.
 pub extern "C" fn disconnect() {
-    BUFFER.with(|buffer| buffer.end.set(null_mut()));
+    out_of_sink(|buffer| buffer.end.set(null_mut()));
 }
 
 /// Hands over what is left of a request's runs.
 pub fn finish(link: &Link) {
-    BUFFER.with(|buffer| buffer.hand_over(link, true));
+    out_of_sink(|buffer| buffer.hand_over(link, true));
 }
 
 /// Where this thread's probes write.
@@ -181,12 +207,12 @@ impl Cursor {
     pub const PAUSED: Self = Self { next: null_mut(), end: null_mut(), is_paused: true };
 
     pub fn is_recording() -> bool {
-        BUFFER.with(|buffer| !buffer.end.get().is_null())
+        BUFFER.with(Buffer::is_recording)
     }
 
     /// Returns the one that it replaces.
     pub fn install(self) -> Self {
-        BUFFER.with(|buffer| Self {
+        out_of_sink(|buffer| Self {
             next: buffer.next.replace(self.next),
             end: buffer.end.replace(self.end),
             is_paused: buffer.is_paused.replace(self.is_paused),
@@ -199,14 +225,25 @@ impl Cursor {
 }
 
 impl Buffer {
+    #[inline(always)]
+    fn sink(&self) -> Range<*mut u32> {
+        let start = self.sink.as_ptr().cast::<u32>();
+        start..start.wrapping_add(SINK_EVENTS)
+    }
+
+    #[inline]
+    fn is_recording(&self) -> bool {
+        !self.end.get().is_null() && self.end.get() != self.sink().end
+    }
+
     /// Writes the event if there is room, and returns the cursor after it.
     #[inline(always)]
     fn write(&self, event: u32) -> Option<*mut u32> {
         let next = self.next.get();
         (next < self.end.get()).then(|| {
             // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
-            // ever, or in a listener's, which outlive its cursor. The write is volatile because the
-            // command reads it if this run never ends.
+            // ever, or in a listener's or the sink, which outlive their cursors. The write is volatile
+            // because the command reads it if this run never ends.
             unsafe { next.write_volatile(event) };
             next.wrapping_add(1)
         })
@@ -224,7 +261,7 @@ impl Buffer {
     /// The link, if this thread is recording. Reports an event that a run would lose.
     fn link_for(&self, event: u32) -> Option<&'static Link> {
         let link = LINK.get()?;
-        if !self.end.get().is_null() {
+        if self.is_recording() {
             return Some(link);
         }
         if !self.is_paused.get() && IS_RECORDING.load(Relaxed) {
@@ -275,7 +312,7 @@ impl Switch {
 
     #[inline]
     fn swap(&mut self) {
-        BUFFER.with(|buffer| {
+        out_of_sink(|buffer| {
             if buffer.end.get() != self.end {
                 IS_RECORDING.store(!self.end.is_null(), Relaxed);
             }

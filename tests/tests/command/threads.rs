@@ -1,6 +1,6 @@
 //! Events on other threads cannot be counted, so they are an error unless they are `untraced`.
 
-use crate::unruly;
+use crate::{assert_totals, draws, unruly};
 
 #[test]
 fn an_event_on_another_thread_is_named() {
@@ -23,4 +23,12 @@ fn untraced_work_may_use_threads() {
     let sampled = unruly().json("sample threads_untraced --runs 200");
     assert_eq!(sampled["outcomes"]["returned"], 200);
     assert_eq!(sampled["steps"], 400);
+}
+
+#[test]
+fn untraced_work_leaves_the_rest_as_it_is() {
+    let fixture = unruly();
+    fixture.json("sample interleaved --runs 500");
+    assert_totals(&fixture, "steps", draws(500).map(|rounds| 1000 * rounds));
+    assert_totals(&fixture, "work", draws(500).map(|rounds| 2 * rounds));
 }
