@@ -38,6 +38,12 @@ automata check bridge.xml --query 'Pr[<=30](<> Car.END)' --runs 100000
 automata sample bridge.xml --runs 10000 --until 100 --time Car.END -o runs.csv
 completions zsh";
 
+pub const COMPLETION_FILES: &str = "\
+Save it as:
+  bash  ~/.local/share/bash-completion/completions/cargo-p2vlmc
+  zsh   _cargo-p2vlmc, in a folder of $fpath
+  fish  ~/.config/fish/conf.d/cargo-p2vlmc.fish";
+
 /// The command line, with its examples.
 pub fn command() -> Command {
     let command = Arguments::command().mut_subcommands(|command| with_examples(command, ""));
@@ -62,7 +68,10 @@ fn with_examples(command: Command, parent: &str) -> Command {
     command.mut_subcommands(|command| with_examples(command, &words))
 }
 
-/// cargo's own completions for bash and zsh pass `cargo p2vlmc` on to these.
+/// cargo's own completions for bash and zsh pass `cargo p2vlmc` on to ours. Those for fish do not.
+const FISH_THROUGH_CARGO: &str = r#"complete -c cargo -n '__fish_seen_subcommand_from p2vlmc' -f \
+    -a '(complete -C (commandline -cp | string replace -r "^.*?\sp2vlmc" cargo-p2vlmc))'"#;
+
 pub fn completions(shell: Shell) -> anyhow::Result<Status> {
     console::print(completion_script(shell).trim_end())?;
     Ok(Status::Done)
@@ -73,6 +82,9 @@ fn completion_script(shell: Shell) -> String {
     let name = if shell == Shell::Bash { "cargo_p2vlmc" } else { "cargo-p2vlmc" };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command(), name, &mut script);
+    if shell == Shell::Fish {
+        script.extend(FISH_THROUGH_CARGO.bytes());
+    }
     String::from_utf8_lossy(&script).replace(" cargo_p2vlmc\n", " cargo-p2vlmc\n")
 }
 

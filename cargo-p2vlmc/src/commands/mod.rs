@@ -66,6 +66,7 @@ pub enum Command {
     #[command(subcommand)]
     Automata(automata::Command),
     /// Print a script that completes these commands in a shell
+    #[command(after_help = help::COMPLETION_FILES)]
     Completions { shell: clap_complete::Shell },
 }
 

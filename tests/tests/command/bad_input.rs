@@ -4,7 +4,8 @@ use p2vlmc_tests::{Fixture, Output, executable, repository};
 use std::fs;
 
 /// A file, a command that reads it, and a nest of its syntax that never closes.
-const FORMATS: [(&str, &str, &str); 10] = [
+const FORMATS: [(&str, &str, &str); 11] = [
+    ("built/workloads", "list --built built", ""),
     ("results/gcd.lib.gcd.gcd/sample", "dist --dir results", ""),
     ("results/gcd.lib.gcd.gcd/model", "dist --dir results", ""),
     ("shards/gcd.lib.gcd.gcd/1-of-2.shard", "merge shards --dir merged", ""),
