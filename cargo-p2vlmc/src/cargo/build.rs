@@ -13,6 +13,9 @@ use std::process::{Command, Stdio};
 const LIBRARY_PATH: &str =
     if cfg!(target_vendor = "apple") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 
+const UNLOCKED_ADVICE: &str = ". Recording needs a few crates that are not in Cargo.lock. To vendor or \
+    fetch them with the rest, add `recording = [\"p2vlmc/trace\"]` under `[features]`, and leave it off";
+
 pub type Environment = Vec<(String, OsString)>;
 
 pub struct Built {
@@ -32,7 +35,8 @@ pub fn tests(
     command.arg(format!("--profile={profile}")).arg("--target-dir").arg(target);
     // What recording needs is in no lock file, so cargo would ask the registry every time.
     let tree = cargo("tree", selection).arg("--frozen").output();
-    command.args(tree.is_ok_and(|tree| tree.status.success()).then_some("--frozen"));
+    let has_sources = tree.is_ok_and(|tree| tree.status.success());
+    command.args(has_sources.then_some("--frozen"));
     for target in package.targets.iter().filter(|target| !target.test) {
         match kind_name(&target.kind) {
             "lib" => command.arg("--lib"),
@@ -54,7 +58,12 @@ pub fn tests(
     let status = cargo.wait()?;
     // First, because the wrong version may be why the build failed.
     check_version(package, &artifacts)?;
-    ensure!(status.success(), "cannot build `{}`; see cargo's messages above", package.name);
+    let advice = if has_sources || !artifacts.is_empty() { "" } else { UNLOCKED_ADVICE };
+    ensure!(
+        status.success(),
+        "cannot build `{}`; see cargo's messages above{advice}",
+        package.name
+    );
     artifacts.retain(|artifact| artifact.profile.test);
     let libraries = library_path(&artifacts, &scripts, target)?;
     Ok(Built { tests: artifacts, environment: environment(package, &scripts, libraries) })

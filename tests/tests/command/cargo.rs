@@ -182,11 +182,22 @@ fn compiler_errors_are_shown_as_cargo_shows_them() {
     );
     let output = fixture.run("sample --json").exits(1);
     assert_eq!(output.stdout, "");
+    assert!(!output.stderr.contains("vendor"));
     assert!(
         output.stderr.contains("error[E0308]: mismatched types\n --> src/lib.rs:3:5"),
         "{}",
         output.stderr
     );
+}
+
+#[test]
+fn vendored_sources_that_lack_the_recorder_get_advice() {
+    let fixture = Fixture::library("vendored", "");
+    let sources = "[source]\ncrates-io.replace-with = 'own'\nown.directory = 'vendor'";
+    fixture.write(".cargo/config.toml", sources);
+    std::fs::create_dir(fixture.path("vendor")).unwrap();
+    let said = fixture.run("list").exits(1).stderr;
+    assert!(said.contains("add `recording = [\"p2vlmc/trace\"]` under `[features]`"), "{said}");
 }
 
 #[test]
