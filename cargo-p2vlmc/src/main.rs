@@ -1,5 +1,8 @@
 //! `cargo p2vlmc`: builds the user's crate, records its runs, and reports on their models.
 
+#[cfg(not(unix))]
+compile_error!("cargo-p2vlmc needs a Unix system; on Windows, use WSL");
+
 mod arguments;
 mod cargo;
 mod chart;

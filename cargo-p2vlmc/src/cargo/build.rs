@@ -76,13 +76,14 @@ fn cargo(subcommand: &str, selection: &[String]) -> Command {
         .args(crate::console::colour_flag())
         .args(selection)
         .stdin(Stdio::null());
+    #[cfg(target_os = "linux")]
     end_with_parent(&mut command);
     command
 }
 
 /// Ctrl-C reaches cargo by itself. This is for a kill.
+#[cfg(target_os = "linux")]
 fn end_with_parent(command: &mut Command) {
-    #[cfg(target_os = "linux")]
     // SAFETY: `prctl` is a plain system call, which is safe between fork and exec.
     unsafe {
         std::os::unix::process::CommandExt::pre_exec(command, || {
