@@ -4,6 +4,8 @@ use super::baseline::{BLOCKS, Entry, Totals, excesses};
 use super::measure::{KEPT_LINES, Measured};
 use super::paired::{Paired, WorstHit};
 use crate::console::duration;
+use crate::source::Line;
+use anyhow::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -63,8 +65,8 @@ impl Judgement {
         Self { workload, regressed: true, findings, gone: true, ..Self::default() }
     }
 
-    pub fn new(before: &Entry, measured: &Measured, tolerance: f64) -> Self {
-        let after = measured.entry();
+    pub fn new(before: &Entry, measured: &Measured, tolerance: f64) -> Result<Self> {
+        let after = measured.entry_without_lines();
         let mut judgement = Self {
             workload: measured.summary.name.clone(),
             seed: before.setup.seed,
@@ -86,9 +88,9 @@ impl Judgement {
                 .push("none of the baseline's inputs is left; save a new baseline".to_owned()),
         }
         if judgement.worst_hit.is_some() || judgement.costs.iter().any(CostChange::has_regressed) {
-            judgement.lines = grown_lines(before, measured);
+            judgement.lines = grown_lines(before, measured.lines()?);
         }
-        Self { regressed: !judgement.findings.is_empty(), ..judgement }
+        Ok(Self { regressed: !judgement.findings.is_empty(), ..judgement })
     }
 
     fn judge_costs(&mut self, paired: &Paired, measured: &Measured, tolerance: f64) {
@@ -205,20 +207,20 @@ impl Judgement {
     }
 }
 
-fn grown_lines(before: &Entry, measured: &Measured) -> Vec<LineChange> {
+fn grown_lines(before: &Entry, now: Vec<(String, Line<'_>)>) -> Vec<LineChange> {
     // A full list has left out the lines below its least.
     let unlisted = match before.lines.len() {
         KEPT_LINES.. => before.lines.values().copied().fold(f64::INFINITY, f64::min),
         _ => 0.0,
     };
-    let change = |(key, line): (String, crate::source::Line<'_>)| LineChange {
+    let change = |(key, line): (String, Line<'_>)| LineChange {
         file: line.file.to_owned(),
         line: line.line,
         text: line.text.to_owned(),
         steps_before: before.lines.get(&key).copied().unwrap_or(unlisted),
         steps_after: line.mean_steps,
     };
-    let mut lines: Vec<LineChange> = measured.lines().into_iter().map(change).collect();
+    let mut lines: Vec<LineChange> = now.into_iter().map(change).collect();
     lines.retain(|line| line.steps_after > line.steps_before * 1.0001);
     lines.sort_by(|a, b| {
         (b.steps_after - b.steps_before).total_cmp(&(a.steps_after - a.steps_before))

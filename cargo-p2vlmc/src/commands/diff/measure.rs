@@ -9,7 +9,7 @@ use crate::source::{Line, Source};
 use crate::timing::Times;
 use anyhow::Result;
 use p2vlmc_learner::{Cost, Profile, Runs};
-use p2vlmc_traces::{CorpusFile, Inputs, Limits, Outcome, Summary};
+use p2vlmc_traces::{Chunk, CorpusFile, Inputs, Limits, Outcome, Summary};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -39,8 +39,8 @@ pub struct Measured {
     pub summary: Summary,
     pub setup: Setup,
     pub results: Results,
-    profile: Profile,
-    cargo_profile: String,
+    chunks: Vec<Chunk>,
+    profile: String,
     times: Times,
 }
 
@@ -86,15 +86,7 @@ impl Measured {
             outcomes: rows.iter().map(|row| row.0.name()).collect(),
             costs: costs.iter().enumerate().map(column).collect(),
         };
-        let profile = Profile::of(&runs)?;
-        Ok(Self {
-            setup,
-            results,
-            profile,
-            cargo_profile: session.profile().to_owned(),
-            times,
-            summary,
-        })
+        Ok(Self { setup, results, chunks, profile: session.profile().to_owned(), times, summary })
     }
 
     pub fn files(&self) -> &[CorpusFile] {
@@ -105,7 +97,10 @@ impl Measured {
     }
 
     /// Each line that has steps, with a key that moving it does not change.
-    pub fn lines(&self) -> Vec<(String, Line<'_>)> {
+    ///
+    /// This takes longer than sampling did, so code that passes does without it.
+    pub fn lines(&self) -> Result<Vec<(String, Line<'_>)>> {
+        let profile = Profile::of(&Runs::new(&self.summary.program, &self.chunks))?;
         let mut seen: BTreeMap<(&str, String), u64> = BTreeMap::new();
         let keyed = |line: Line<'_>, repeat: u64, text: &str| {
             let hash = xxhash_rust::xxh3::xxh3_64_with_seed(
@@ -115,7 +110,7 @@ impl Measured {
             format!("{:08x}", hash as u32)
         };
         let mut lines = Vec::new();
-        for line in Source::of(&self.summary).lines(&self.profile).into_values() {
+        for line in Source::of(&self.summary).lines(&profile).into_values() {
             let text: String = line.text.split_whitespace().collect();
             let repeat = seen.entry((line.function, text.clone())).or_default();
             *repeat += 1;
@@ -123,14 +118,19 @@ impl Measured {
                 lines.push((keyed(line.clone(), *repeat, &text), line));
             }
         }
-        lines
+        Ok(lines)
     }
 
-    pub fn entry(&self) -> Entry {
-        let mut lines = self.lines();
+    /// What a baseline keeps.
+    pub fn entry(&self) -> Result<Entry> {
+        let mut lines = self.lines()?;
         lines.sort_by(|a, b| b.1.mean_steps.total_cmp(&a.1.mean_steps));
-        let rounded =
-            |number: f64, digits: usize| format!("{number:.digits$e}").parse().unwrap_or(number);
+        let kept = lines.into_iter().take(KEPT_LINES);
+        let lines = kept.map(|(key, line)| (key, rounded(line.mean_steps, 5))).collect();
+        Ok(Entry { lines, ..self.entry_without_lines() })
+    }
+
+    pub fn entry_without_lines(&self) -> Entry {
         let file = |(run, file): (usize, &CorpusFile)| {
             let costs = self
                 .results
@@ -149,7 +149,7 @@ impl Measured {
         };
         Entry {
             setup: self.setup,
-            profile: self.cargo_profile.clone(),
+            profile: self.profile.clone(),
             nanoseconds_per_run: self.times.mean_nanoseconds().map(|mean| rounded(mean, 1)),
             costs: self.results.totals(),
             unmet_costs: self
@@ -167,14 +167,14 @@ impl Measured {
                 .functions_in(&self.summary.tally)
                 .map(|function| function.path.clone())
                 .collect(),
-            lines: lines
-                .into_iter()
-                .take(KEPT_LINES)
-                .map(|(key, line)| (key, rounded(line.mean_steps, 5)))
-                .collect(),
+            lines: BTreeMap::new(),
             files: self.files().iter().enumerate().map(file).collect(),
         }
     }
+}
+
+fn rounded(number: f64, digits: usize) -> f64 {
+    format!("{number:.digits$e}").parse().unwrap_or(number)
 }
 
 impl Results {

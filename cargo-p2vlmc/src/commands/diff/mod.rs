@@ -65,7 +65,7 @@ fn save(session: &Session, arguments: &Arguments, path: &Path) -> Result<Status>
     }
     let mut saved = Vec::new();
     for workload in session.workloads(arguments.name.as_deref())? {
-        let entry = Measured::new(session, workload, setup)?.entry();
+        let entry = Measured::new(session, workload, setup)?.entry()?;
         saved.push(Saved::new(&workload.name, &entry));
         baseline.workloads.insert(workload.full_name.to_folder(), entry);
     }
@@ -122,7 +122,7 @@ fn judge(session: &Session, arguments: &Arguments, path: &Path) -> Result<Status
                 before,
                 &Measured::new(session, workload, before.setup)?,
                 arguments.tolerance,
-            ),
+            )?,
             None => Judgement::gone(name.shortest_among(all_saved.iter())),
         };
         match arguments.markdown {
