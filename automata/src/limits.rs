@@ -8,7 +8,7 @@ pub const NAME_BYTES: usize = 200;
 pub const STRUCTURE_DEPTH: usize = 32;
 /// How deep expressions, statements and calls may nest, together.
 pub const CODE_DEPTH: usize = 500;
-/// The numbers in a state. A variable, channel or location takes one, and a clock two.
+/// The numbers in a state. A variable, channel or location takes one, and a clock three.
 pub const CELLS: usize = 1 << 21;
 /// The processes in a system.
 pub const PROCESSES: usize = 20_000;

@@ -311,7 +311,7 @@ impl<'a> Stopwatches<'a> {
 impl Observer for Stopwatches<'_> {
     #[inline]
     fn see(&mut self, watch: usize, now: f64, line: Line) -> bool {
-        let (stopwatch, holds) = (&mut self.watches[watch], line.offset != 0.0);
+        let (stopwatch, holds) = (&mut self.watches[watch], line.holds());
         if holds {
             stopwatch.since.get_or_insert(now);
         } else if let Some(since) = stopwatch.since.take() {

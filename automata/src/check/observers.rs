@@ -39,7 +39,7 @@ impl Formula {
 impl Observer for Formula {
     #[inline]
     fn see(&mut self, watch: usize, _: f64, line: Line) -> bool {
-        self.truths[watch - self.first_watch] = line.offset != 0.0;
+        self.truths[watch - self.first_watch] = line.holds();
         self.decided.is_none()
     }
 
@@ -84,7 +84,7 @@ pub struct Greatest {
 
 impl Greatest {
     /// `max` passes over NaN, so that is also the value when there has been none.
-    pub const NONE: Self = Self { line: Line { offset: f64::NAN, slope: 0.0 }, value: f64::NAN };
+    pub const NONE: Self = Self { line: Line::level(f64::NAN), value: f64::NAN };
 
     pub fn until(&self, now: f64) -> f64 {
         self.value.max(self.line.at(now))

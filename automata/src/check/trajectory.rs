@@ -65,7 +65,7 @@ impl Recorder {
 impl Observer for Recorder {
     fn see(&mut self, watch: usize, now: f64, line: Line) -> bool {
         if watch == self.lines.len() {
-            self.has_met_goal = line.offset != 0.0;
+            self.has_met_goal = line.holds();
         } else if self.lines[watch] != Some(line) {
             self.turn(watch, now, line);
         }

@@ -5,7 +5,7 @@ use super::scope::Symbol;
 use crate::code::Address;
 use crate::error::{Fallible, Site, fail};
 use crate::limits;
-use crate::machine::{Slot, Visibility};
+use crate::machine::{FRESH_CLOCK, Slot, Visibility};
 use crate::syntax::{Base, Declarator, Dimension, TypeName, Variables};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl Type {
     pub fn size(&self) -> u32 {
         match self {
             Self::Compound(compound) => compound.size,
-            Self::Clock => 2,
+            Self::Clock => FRESH_CLOCK.len() as u32,
             _ => 1,
         }
     }
@@ -220,9 +220,9 @@ impl Compiler {
             _ => (f64::NEG_INFINITY, f64::INFINITY),
         };
         let slot = Slot { low, high, visibility };
-        self.machine.push(slot, slot.default_value());
-        if matches!(ty, Type::Clock) {
-            self.machine.push(slot, 1.0);
+        match ty {
+            Type::Clock => FRESH_CLOCK.into_iter().for_each(|value| self.machine.push(slot, value)),
+            _ => self.machine.push(slot, slot.default_value()),
         }
     }
 }

@@ -4,11 +4,14 @@
 //! calls need, and is looked at once in a step.
 
 mod clocks;
+mod conditions;
 mod evaluate;
 mod readers;
+mod time;
 
-pub use clocks::{Line, NOT_LINEAR, Span, is_by, tidy};
+pub use clocks::{FRESH_CLOCK, NOT_LINEAR};
 pub use readers::Readers;
+pub use time::{Line, Span, is_by, tidy};
 
 use crate::code::Address;
 use crate::error::{Fallible, Fault, Site};

@@ -21,7 +21,7 @@
 //! | 0 | all plan; `Ship` leaves a ticket at `busy` | 7.3 in 5..10 | never | 12.1 in 0..20 |
 //! | 7.3 | `Car` runs `busy = false, x = 0` | plans again | woken: 7.3 + 0.2 | keeps 12.1 |
 //!
-//! `x` is stored as the offset −7.3, so the delay wrote nothing. `Bus` was never looked at: given
+//! `x` is stored as 0 since 7.3, so a delay writes nothing. `Bus` was never looked at: given
 //! that it is past 7.3, its draw is uniform in 7.3..20.
 //!
 //! # The parts

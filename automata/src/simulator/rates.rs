@@ -70,7 +70,7 @@ impl Simulator<'_> {
                 let (clock, rate) = (machine.address(&claim.clock), machine.value(&claim.rate));
                 if !rate.is_finite() {
                     machine.fail(claim.site, format_args!("the clock's rate is {rate}"));
-                } else if rate != machine.values[clock + 1] && rates.claims[clock] > 0 {
+                } else if rate != machine.clock_at(clock).slope && rates.claims[clock] > 0 {
                     rates.conflict = Some((claim.site, clock));
                 } else {
                     machine.set_rate(clock, rate);

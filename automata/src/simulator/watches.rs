@@ -171,8 +171,10 @@ impl Simulator<'_> {
         let line = machine.line(&cost.expr);
         machine.is_curved |= machine.horizon.is_finite();
         machine.require_linear(cost.site);
-        let time =
-            if line.slope > 0.0 { (limit - line.offset) / line.slope } else { f64::INFINITY };
+        let time = match line.slope > 0.0 {
+            true => line.since + (limit - line.value) / line.slope,
+            false => f64::INFINITY,
+        };
         let is_within = machine.compare(Relation::AT_MOST, line, Line::level(limit));
         machine.fault().map(|()| is_within.then_some(time.max(machine.now)))
     }

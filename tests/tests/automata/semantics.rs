@@ -51,6 +51,26 @@ fn instants_that_differ_only_by_rounding_are_ties() {
 }
 
 #[test]
+fn a_clock_that_is_large_or_slow_still_meets_its_limits() {
+    for (start, edges) in [
+        ("x = 1000", "A @invariant x <= 1000\nA -> B @guard x == 1000"),
+        ("x = 1000.1", "A committed\nA -> B @guard x >= 1000.1 && (x <= 1000.1 || y < 0)"),
+        ("x = 100000, y = 0", "A @invariant x <= 100001\nA -> B @guard y >= 1"),
+        ("x = 100", "A urgent @invariant x <= 100 && x' == -0.001\nA -> B"),
+        (
+            "x = 0, level = 100 + random(1)",
+            "A @invariant x <= level && x' == 70\nA -> C @guard x >= level
+             C urgent @invariant x <= level && x' == -0.001\nC -> B",
+        ),
+    ] {
+        let model = model(&format!(
+            "clock x, y; double level; ;; P()\nS @rate 1\nB\nS -> A @update {start}\n{edges} ;; system P;"
+        ));
+        expect(&model, &[("Pr[<=99](<> P.B)", 1.0)]);
+    }
+}
+
+#[test]
 fn strict_bounds_exclude_their_limit() {
     let model = model(
         "int whole; ;; P() clock x;\nS @rate 1\nA @invariant x <= 5\nM urgent\nLess\nSame\nMore\nS -> A @update x = 0
@@ -207,8 +227,9 @@ fn a_stuck_process_may_be_freed_at_the_same_instant() {
 
 #[test]
 fn the_bridge_has_its_known_probabilities() {
+    let bridge = Model::parse(&own("bridge")).unwrap();
     expect(
-        &Model::parse(&own("bridge")).unwrap(),
+        &bridge,
         &[
             ("Pr[<=100](<> FirstW.Car)", 0.65625),
             ("Pr[<=100](<> FirstB.Car)", 0.64435),
@@ -217,8 +238,10 @@ fn the_bridge_has_its_known_probabilities() {
             ("Pr[<=100](<> FirstW.Car given <> FirstC.Car && FirstEND.Ship)", 0.99512),
             ("Pr[<=100](<> FirstW.Car | <> FirstC.Ship && FirstEND.Ship)", 0.04104),
             ("Pr[<=100](<> FirstC.Ship && FirstEND.Car)", 0.0),
-            ("Pr[<=6.122](<> Car.B)", 0.125),
-            ("Pr[<=18.240](<> Car.B)", 0.875),
         ],
     );
+    let octiles = [6.122, 6.985, 7.883, 8.822, 9.789, 12.961, 18.240];
+    for (eighths, time) in (1..).zip(octiles) {
+        expect(&bridge, &[(&format!("Pr[<={time}](<> Car.B)"), f64::from(eighths) / 8.0)]);
+    }
 }
