@@ -49,10 +49,11 @@ pub struct Location {
     pub site: Site,
 }
 
-/// `x' == rate`
+/// `unless || x' == rate`
 pub struct ClockRate {
     pub clock: Expr,
     pub rate: Expr,
+    pub unless: Expr,
     pub site: Site,
 }
 

@@ -9,7 +9,7 @@ pub use answer::Answer;
 pub use statistics::{Estimate, Tally};
 pub use trajectory::Trajectory;
 
-use crate::code::{Expr, Operator};
+use crate::code::{Expr, Operator, Relation};
 use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Result, Text, fail};
 use crate::network::Network;
@@ -39,8 +39,8 @@ pub fn check(
         Question::Probability(chance, condition) => {
             checker.probability(&chance, condition.as_ref())
         }
-        Question::Hypothesis { chance, at_least, threshold } => {
-            checker.hypothesis(&chance, at_least, &threshold)
+        Question::Hypothesis { chance, relation, threshold } => {
+            checker.hypothesis(&chance, relation, &threshold)
         }
         Question::Comparison(chances) => checker.comparison(&chances),
         Question::Expectation { scope, is_max, value } => {
@@ -169,7 +169,12 @@ impl Checker<'_> {
         Ok(Answer::Probability { runs, tally, estimate, mean_time })
     }
 
-    fn hypothesis(&mut self, chance: &Chance, at_least: bool, threshold: &Node) -> Result<Answer> {
+    fn hypothesis(
+        &mut self,
+        chance: &Chance,
+        relation: Relation,
+        threshold: &Node,
+    ) -> Result<Answer> {
         let (plan, formula) = self.explaining(|compiler| Plan::of_chance(compiler, chance))?;
         let threshold = self.explaining(|compiler| match compiler.constant(threshold)? {
             value @ 0.0..=1.0 => Ok(value),
@@ -194,16 +199,14 @@ impl Checker<'_> {
             },
         )?;
         let estimate = tally.estimate(alpha);
-        let is_trivial = threshold == f64::from(!at_least);
-        let holds = is_high
-            .or(is_above(estimate.interval, [threshold; 2]))
-            .map(|is_high| is_high == at_least);
-        Ok(Answer::Test {
-            runs: tally.trials,
-            holds: is_trivial.then_some(true).or(holds),
-            estimate,
-            against: None,
-        })
+        let holds = match [0.0, 1.0].map(|probability| relation.holds(probability, threshold)) {
+            // No probability could decide `>= 0` or `> 1` otherwise.
+            [at_zero, at_one] if at_zero == at_one => Some(at_zero),
+            [_, at_one] => is_high
+                .or(is_above(estimate.interval, [threshold; 2]))
+                .map(|is_high| is_high == at_one),
+        };
+        Ok(Answer::Test { runs: tally.trials, holds, estimate, against: None })
     }
 
     /// Wald's test on the pairs of independent runs in which the two sides differ.

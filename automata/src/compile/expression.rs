@@ -75,7 +75,7 @@ impl Compiler {
             Kind::Assign(Some(operator), operands) => this.modification(*operator, false, operands),
             Kind::Postfix(operator, operands) => this.modification(*operator, true, operands),
             Kind::Rate(_) => {
-                fail!(site, "a rate is written `x' == e`, between an invariant's `&&`")
+                fail!(site, "a rate is written `x' == e`, as a part of an invariant")
             }
             Kind::List(_) => fail!(site, "a list in braces can only fill an array or a struct"),
         })
@@ -100,7 +100,11 @@ impl Compiler {
             None if !self.families.contains_key(name) => fail!(site, "`{name}` is not declared"),
             _ => fail!(site, "`{name}` is a process; name one of its locations or variables"),
         };
-        if value.access != Access::Computed {
+        if let Expr::Sum(terms) = &value.expr {
+            // It is a process's `location`.
+            self.uses.state = true;
+            self.grow(terms.len(), site)?;
+        } else if value.access != Access::Computed {
             match value.expr.constant().map(|address| self.machine.visibility(address as Address)) {
                 Some(Visibility::Constant) => {}
                 Some(Visibility::Local) | None => self.uses.locals = true,

@@ -5,6 +5,7 @@
 //! constants fold away, and most array elements become cells with fixed addresses.
 
 mod builtins;
+mod condition;
 mod declare;
 mod expression;
 mod fold;

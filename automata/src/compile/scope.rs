@@ -65,6 +65,11 @@ impl Scopes {
         Ok(())
     }
 
+    /// Whether the current table has this name, whatever its parents have.
+    pub fn is_own(&self, name: &str) -> bool {
+        self.tables[self.view().table].symbols.contains_key(name)
+    }
+
     /// Binds a name until the end of the enclosing [`Compiler::block`].
     pub fn bind(&mut self, name: &str, symbol: Symbol) {
         self.locals.symbols.entry(name.to_owned()).or_default().push(symbol);

@@ -3,6 +3,7 @@
 use super::builtins::PRELUDE;
 use super::scope::{Symbol, View};
 use super::template::Template;
+use super::types::Shape;
 use super::{Compiler, Type, Uses, Value, fold};
 use crate::code::{Element, Expr};
 use crate::document::{self, Document};
@@ -255,6 +256,11 @@ impl Compiler {
         else {
             return Ok(None);
         };
+        if let Some(Symbol::Value(nearer)) = self.scopes.find(title)
+            && matches!(nearer.ty.shape(), Some(Shape::Struct(_)))
+        {
+            return Ok(None);
+        }
         if arguments.len() != family.ranges.len() {
             fail!(
                 node.site,

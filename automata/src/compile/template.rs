@@ -2,12 +2,12 @@
 
 use super::scope::Symbol;
 use super::{Access, Compiler, Type, Value, fold};
-use crate::code::{Address, Expr, Operator, Relation};
+use crate::code::{Address, Expr, Operator};
 use crate::document;
 use crate::error::{Fallible, Site, fail};
 use crate::machine::Visibility;
-use crate::network::{Clause, ClockRate, Condition, Edge, Haste, Location, Network, Process};
-use crate::syntax::{self, Binding, Declaration, Joint, Kind, Node, Parameter, Parser, parse};
+use crate::network::{Clause, Edge, Haste, Location, Network, Process};
+use crate::syntax::{self, Binding, Declaration, Joint, Node, Parameter, Parser, parse};
 
 /// What a location or an edge adds to a model's size, apart from its labels.
 const BARE_SIZE: usize = 8;
@@ -96,11 +96,25 @@ impl Compiler {
                 self.scopes.define(&location.name, vertex.site, Symbol::Value(cell))?;
             }
         }
+        self.define_location_index(own, written.site)?;
         let is_monitor = own.iter().any(|location| !location.inputs.is_empty())
             && own.iter().all(|location| location.outputs.is_empty());
         let locations = first..network.locations.len();
         network.processes.push(Process { name: name.to_owned(), initial, locations, is_monitor });
         Ok(())
+    }
+
+    /// `P.location` is the place of the current location among those in the file, from 0.
+    fn define_location_index(&mut self, own: &[Location], site: Site) -> Fallible<()> {
+        if self.scopes.is_own("location") {
+            return Ok(());
+        }
+        let terms = own.iter().zip(0..).map(|(location, index)| {
+            let (is_here, index) = (Expr::Cell(location.cell), Expr::Const(f64::from(index)));
+            fold::arithmetic(Operator::Multiply, is_here, index, site)
+        });
+        let index = Value::computed(fold::join(Joint::Sum, terms.collect()), Type::WHOLE);
+        self.scopes.define("location", site, Symbol::Value(index))
     }
 
     fn location(
@@ -109,8 +123,8 @@ impl Compiler {
         invariant: &[Node],
         rate: &Ratio,
     ) -> Fallible<Location> {
-        let mut clock_rates = Vec::new();
         self.grow(BARE_SIZE, vertex.site)?;
+        let (invariant, clock_rates) = self.invariant(invariant, vertex.invariant.site)?;
         Ok(Location {
             name: vertex.name.clone(),
             is_named: vertex.is_named,
@@ -118,7 +132,7 @@ impl Compiler {
             cell: self.allocate((&vertex.name, vertex.site), &Type::Bool, Visibility::Process)?,
             haste: vertex.haste,
             is_passive: false,
-            invariant: self.condition(invariant, vertex.invariant.site, Some(&mut clock_rates))?,
+            invariant,
             clock_rates,
             exponential: self.ratio(rate)?,
             outputs: Vec::new(),
@@ -161,7 +175,7 @@ impl Compiler {
         let (weight, site) =
             self.ratio(&labels.weight)?.unwrap_or((Expr::Const(1.0), written.weight.site));
         let mut edge = Edge {
-            guard: self.condition(&labels.guard, written.guard.site, None)?,
+            guard: self.guard(&labels.guard, written.guard.site)?,
             channel: None,
             known_channel: Edge::COMPUTED,
             is_urgent: false,
@@ -202,12 +216,16 @@ impl Compiler {
 
     /// Adds a receiving edge. One with a computed index may receive on any channel of its array.
     fn listen(&mut self, edge: Edge, source: usize, network: &mut Network) -> Fallible<()> {
-        let channels = match edge.channel.as_ref().and_then(root) {
-            _ if edge.known_channel != Edge::COMPUTED => edge.known_channel..edge.known_channel + 1,
-            Some(address) => self.machine.variable(address).1,
+        let channels: Vec<Address> = match edge.channel.as_ref().and_then(roots) {
+            _ if edge.known_channel != Edge::COMPUTED => vec![edge.known_channel],
+            Some(roots) => {
+                let arrays: Vec<_> =
+                    roots.into_iter().map(|root| self.machine.variable(root).1).collect();
+                self.grow(arrays.iter().map(|array| array.len() / 8).sum(), edge.site)?;
+                arrays.into_iter().flatten().collect()
+            }
             None => fail!(edge.site, "expected a channel, or an element of an array of them"),
         };
-        self.grow(channels.len() / 8, edge.site)?;
         let process = network.processes.len() as u32;
         network.listeners.resize(self.machine.values.len(), Vec::new());
         for channel in channels {
@@ -219,107 +237,15 @@ impl Compiler {
         network.locations[source].inputs.push(edge);
         Ok(())
     }
-
-    /// An invariant has somewhere to put its rates.
-    fn condition(
-        &mut self,
-        nodes: &[Node],
-        site: Site,
-        mut rates: Option<&mut Vec<ClockRate>>,
-    ) -> Fallible<Condition> {
-        let site = nodes.first().map_or(site, |node| node.site);
-        let mut condition = Condition { clauses: Vec::new(), is_intricate: false, site };
-        nodes.iter().try_for_each(|node| self.conjunct(node, &mut condition, &mut rates))?;
-        Ok(condition)
-    }
-
-    fn conjunct(
-        &mut self,
-        node: &Node,
-        condition: &mut Condition,
-        rates: &mut Option<&mut Vec<ClockRate>>,
-    ) -> Fallible<()> {
-        match (&node.kind, &mut *rates) {
-            (Kind::Join(Joint::All, parts), _) => {
-                return parts.iter().try_for_each(|part| self.conjunct(part, condition, rates));
-            }
-            (Kind::Quantified(Joint::All, binding, body), _) => {
-                return self
-                    .for_each_value(binding, &mut |this| this.conjunct(body, condition, rates));
-            }
-            (Kind::Assign(..) | Kind::Postfix(..), _) => {
-                fail!(node.site, "only an update may assign; to compare, write `==`")
-            }
-            (Kind::Compare(Relation::EQUAL, sides), Some(rates)) => {
-                if let [Node { kind: Kind::Rate(clock), .. }, rate]
-                | [rate, Node { kind: Kind::Rate(clock), .. }] = &**sides
-                {
-                    return self.clock_rate(clock, rate).map(|rate| rates.push(rate));
-                }
-            }
-            _ => {}
-        }
-        self.clause(node, condition)
-    }
-
-    #[inline(never)]
-    fn clause(&mut self, node: &Node, condition: &mut Condition) -> Fallible<()> {
-        let (expr, uses) = self.noting_uses(|this| this.integer(node))?;
-        let clause = match (expr, &node.kind) {
-            (Expr::Const(truth), _) if truth != 0.0 => return Ok(()),
-            (Expr::Race(relation, sides), Kind::Compare(_, written))
-                if relation != Relation::UNEQUAL =>
-            {
-                let mut is_fixed =
-                    |node| self.noting_uses(|this| this.number(node)).map(|(_, uses)| !uses.clocks);
-                match *sides {
-                    [Expr::Clock(clock), limit] if is_fixed(&written[1])? => {
-                        Clause::Bound { clock: *clock, relation, limit }
-                    }
-                    [limit, Expr::Clock(clock)] if is_fixed(&written[0])? => {
-                        Clause::Bound { clock: *clock, relation: relation.flipped(), limit }
-                    }
-                    sides => Clause::Holds(Expr::Race(relation, Box::new(sides))),
-                }
-            }
-            (expr, _) => Clause::Holds(expr),
-        };
-        condition.is_intricate |= uses.clocks && matches!(clause, Clause::Holds(_));
-        condition.clauses.push(match clause {
-            Clause::Bound { clock: Expr::Const(clock), relation, limit: Expr::Const(limit) }
-                if self.machine.visibility(clock as Address) == Visibility::Process =>
-            {
-                Clause::Own { clock: clock as usize, relation, limit }
-            }
-            clause => clause,
-        });
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn clock_rate(&mut self, clock: &Node, rate: &Node) -> Fallible<ClockRate> {
-        let (Value { expr, ty, .. }, site) = (self.expression(clock)?, clock.site);
-        if !matches!(ty, Type::Clock) {
-            fail!(site, "only a clock has a rate, and this is {}", ty.noun());
-        }
-        match self.noting_uses(|this| this.number(rate))? {
-            (_, uses) if uses.clocks => {
-                fail!(
-                    site,
-                    "this rate depends on a clock: ODEs (differential equations) are not supported"
-                )
-            }
-            (rate, _) => Ok(ClockRate { clock: expr, rate, site }),
-        }
-    }
 }
 
-/// An address within the variable that a computed address lies in.
-fn root(address: &Expr) -> Option<Address> {
+/// An address within each variable that a computed address may lie in.
+fn roots(address: &Expr) -> Option<Vec<Address>> {
     match address {
-        Expr::Const(address) => Some(*address as Address),
-        Expr::Element(element) => root(&element.base),
-        Expr::Arithmetic(_, _, operands) => root(&operands[0]),
+        Expr::Const(address) => Some(vec![*address as Address]),
+        Expr::Element(element) => roots(&element.base),
+        Expr::Arithmetic(_, _, operands) => roots(&operands[0]),
+        Expr::Choose(parts) => Some([roots(&parts[1])?, roots(&parts[2])?].concat()),
         _ => None,
     }
 }

@@ -67,6 +67,9 @@ impl Simulator<'_> {
             let Some(process) = claimant(machine, index) else { continue };
             machine.begin_watch(processes + process);
             for claim in &self.locations[process].clock_rates {
+                if machine.holds(&claim.unless) {
+                    continue;
+                }
                 let (clock, rate) = (machine.address(&claim.clock), machine.value(&claim.rate));
                 if !rate.is_finite() {
                     machine.fail(claim.site, format_args!("the clock's rate is {rate}"));

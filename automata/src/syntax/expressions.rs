@@ -144,7 +144,8 @@ impl Parser<'_> {
             Infix::Assign(how) => (Kind::Assign(how, self.changing([left, right])), start),
             Infix::Choose => {
                 self.expect(":")?;
-                (Kind::Choose(Box::new([left, right, self.binding_from(power)?])), start)
+                // As in C++, `a ? b : c = 1` assigns only to `c`.
+                (Kind::Choose(Box::new([left, right, self.expression()?])), start)
             }
             Infix::Join(joint) => (Kind::Join(joint, vec![left, right]), start),
             Infix::Imply => (Kind::Join(Joint::Any, vec![not(left), right]), start),
@@ -217,6 +218,9 @@ impl Parser<'_> {
             (_, "true" | "false") => Kind::Bool(token.text == "true"),
             (_, "spawn" | "numOf" | "foreach") if !self.sees(&[token.text, "="]) => {
                 fail!(token.site, "dynamic spawning (`{}`) is not supported", token.text)
+            }
+            (_, "\"") => {
+                fail!(token.site, "strings, which are for external functions, are not supported")
             }
             (Class::Word, name) => Kind::Name(name.to_owned()),
             (Class::Number, digits) => match digits.parse::<f64>() {

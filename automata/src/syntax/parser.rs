@@ -183,11 +183,18 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// Whether it starts with a backslash that ends its line.
+pub(super) fn continues_line(text: &str) -> bool {
+    let rest = text.strip_prefix('\\').map(|rest| rest.trim_start_matches([' ', '\t']));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['\n', '\r']))
+}
+
 fn skip_blanks(mut text: &str) -> &str {
     loop {
-        // A backslash continues a line.
-        text = text.trim_start_matches(|c: char| c.is_whitespace() || "\\\u{feff}".contains(c));
-        if text.starts_with("//") {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if continues_line(text) {
+            text = &text[1..];
+        } else if text.starts_with("//") {
             text = text.find(['\n', '\r']).map_or("", |end| &text[end..]);
         } else if let Some((_, after)) = text.strip_prefix("/*").and_then(|t| t.split_once("*/")) {
             text = after;

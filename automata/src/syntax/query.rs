@@ -1,8 +1,9 @@
 //! The grammar of queries.
 
 use super::expressions::TERM;
-use super::parser::{Class, Parser, parse};
+use super::parser::{Class, Parser, continues_line, parse};
 use super::{Kind, Node};
+use crate::code::Relation;
 use crate::error::{Fallible, Site, Text, fail};
 
 pub enum Question {
@@ -10,7 +11,7 @@ pub enum Question {
     Probability(Chance, Option<Path>),
     Hypothesis {
         chance: Chance,
-        at_least: bool,
+        relation: Relation,
         threshold: Node,
     },
     /// Whether the first is at least as likely as the second.
@@ -77,7 +78,7 @@ pub fn lines(text: &Text) -> Vec<&str> {
         let token = parser.advance();
         let (end, next) = (offset(token.site) + token.text.len(), offset(parser.site()));
         let gap = text.content[end..next].trim_start_matches([' ', '\t']);
-        if parser.is_done() || (gap.contains(['\n', '\r']) && !gap.starts_with('\\')) {
+        if parser.is_done() || (gap.contains(['\n', '\r']) && !continues_line(gap)) {
             lines.push(&text.content[std::mem::replace(&mut start, next)..end]);
         }
     }
@@ -105,7 +106,10 @@ fn reason_to_skip(text: &Text) -> Option<&'static str> {
         _ => false,
     };
     while !parser.is_done() {
-        let is_under = parser.sees(&["under"]) && parser.peek(1).class == Class::Word;
+        // Older models may have a variable or a location called `under`.
+        let is_under = parser.sees(&["under"])
+            && parser.peek(1).class == Class::Word
+            && ["", ">=", "imitate"].contains(&parser.peek(2).text);
         if is_under || parser.sees(&["control", ":"]) || parser.sees(&["control_t", "*"]) {
             return Some("a strategy query");
         }
@@ -130,16 +134,23 @@ impl Parser<'_> {
             return Ok(Question::Expectation { scope, is_max, value });
         }
         let (chance, condition) = self.chance()?;
-        if condition.is_some() || !["<=", ">=", "<", ">"].contains(&self.peek(0).text) {
-            return Ok(Question::Probability(chance, condition));
-        }
-        let at_least = self.advance().text.starts_with('>');
+        let relation = match self.peek(0).text {
+            _ if condition.is_some() => return Ok(Question::Probability(chance, condition)),
+            "<" => Relation::LESS,
+            "<=" => Relation::AT_MOST,
+            ">=" => Relation::AT_LEAST,
+            ">" => Relation::GREATER,
+            _ => return Ok(Question::Probability(chance, None)),
+        };
+        self.advance();
         if !self.sees(&["Pr"]) {
-            return Ok(Question::Hypothesis { chance, at_least, threshold: self.expression()? });
+            return Ok(Question::Hypothesis { chance, relation, threshold: self.expression()? });
         }
         match (self.site(), self.chance()?) {
             (site, (_, Some(_))) => fail!(site, "a conditional probability cannot be compared"),
-            (_, (other, None)) if at_least => Ok(Question::Comparison([chance, other])),
+            (_, (other, None)) if relation.allows(Relation::GREATER) => {
+                Ok(Question::Comparison([chance, other]))
+            }
             (_, (other, None)) => Ok(Question::Comparison([other, chance])),
         }
     }

@@ -104,6 +104,8 @@ fn arrays_and_structs_are_values() {
             ("items[1] != items[2]", 1.0),
             ("0, items[i++].n += 10, result = items[2].n + i", 15.0),
             ("0, (i > 0 ? unset : i) = 3, result = unset", 3.0),
+            ("0, i > 0 ? unset = 2 : i = 3, result = unset + i", 4.0),
+            ("0, i > 0 ? unset : i = 3, result = unset + i", 3.0),
             ("i++ + ++i", 6.0),
             ("0, spare.on[0] |= 4, i <<= 2, i %= 5, result = spare.on[0] + i", 4.0),
         ],
@@ -200,6 +202,23 @@ fn templates_take_values_references_and_free_parameters() {
             ("E[<=1](max: Grid(2, 1).number)", 21.0),
             ("E[<=1](max: Grid(pick, pick).number + Add(pick).own())", 33.0),
             ("Pr[<=1](<> forall (i : id_t) Add(i).B)", 1.0),
+        ],
+    );
+}
+
+#[test]
+fn a_query_sees_a_locations_index_and_a_struct_that_hides_a_process() {
+    let model = model(
+        "bool under; ;; P() struct { int n; } Q = {3}; int get() { return Q.n; }
+         A urgent\nB\nC\nA -> C ;; Q() int location = 7;\nA ;; system P, Q;",
+    );
+    expect(
+        &model,
+        &[
+            ("E[<=1](max: P.location + Q.location)", 9.0),
+            ("E[<=1](min: P.location)", 0.0),
+            ("E[<=1](max: P.get())", 3.0),
+            ("Pr[<=1](<> under or Q.A)", 1.0),
         ],
     );
 }

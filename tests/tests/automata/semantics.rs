@@ -208,6 +208,33 @@ fn rates_scale_windows_and_return_to_one() {
 }
 
 #[test]
+fn a_rate_may_apply_on_a_condition() {
+    let model = model(
+        "clock t, work[2], z; bool on[2] = {true, false};
+         ;; Boss()\nA @invariant t <= 1\nB\nA -> B @guard t == 1 @update on[0] = false, on[1] = true
+         ;; Worker()\nA @invariant forall (i : int[0, 1]) on[i] || work[i]' == 0
+         ;; P()\nA @invariant on[1] imply z' == 2 && z <= 5\nB\nA -> B @guard z >= 3 && on[1] ;; system Boss, Worker, P;",
+    );
+    expect(
+        &model,
+        &[
+            ("E[<=5](max: work[0])", 1.0),
+            ("E[<=5](max: work[1])", 4.0),
+            ("Pr[<=2.25](<> P.B)", 0.25),
+        ],
+    );
+}
+
+#[test]
+fn a_receiver_may_choose_between_channels() {
+    let model = model(
+        "broadcast chan a, b[2]; int n = 1; ;; S()\nA urgent\nB\nA -> B @sync b[1]!
+         ;; R(bool first)\nA\nB\nA -> B @sync (first ? a : b[n])? ;; R1 = R(true); R2 = R(false); system S, R1, R2;",
+    );
+    expect(&model, &[("Pr[<=1](<> R1.A && R2.B)", 1.0)]);
+}
+
+#[test]
 fn a_broadcast_can_hand_a_clocks_rate_over() {
     let model = model(
         "clock t, c; broadcast chan pass; ;; Q()\nA\nB @invariant c' == 5\nA -> B @sync pass?

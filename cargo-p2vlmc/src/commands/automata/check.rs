@@ -199,6 +199,9 @@ impl fmt::Display for Checked {
                 write!(f, "{verdict} after {}: {estimate}", counted(*runs, "run"))?;
                 against.iter().try_for_each(|against| write!(f, " against {against}"))
             }
+            Outcome::Expectation { runs: 1, estimate, .. } => {
+                write!(f, "{}, from 1 run", estimate.estimate)
+            }
             Outcome::Expectation { runs, estimate, sd } => {
                 write!(
                     f,

@@ -6,12 +6,11 @@ mod trajectories;
 
 use crate::Status;
 use crate::arguments::DEFAULT_SEED;
+use crate::input::{self, cannot_read};
 use crate::session::Session;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand, value_parser};
 use p2vlmc_automata::{Model, Settings, limits};
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 #[derive(Subcommand)]
@@ -71,11 +70,7 @@ impl Subject {
 
 /// A byte that is no UTF-8 is harmless in a comment, and an error with its place anywhere else.
 fn read(path: &Path) -> Result<String> {
-    let (mut bytes, limit) = (Vec::new(), limits::FILE_BYTES);
-    File::open(path)
-        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB", path.display(), limit >> 20);
+    let bytes = input::bytes(path, limits::FILE_BYTES as u64).with_context(|| cannot_read(path))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -1,0 +1,169 @@
+//! Guards and invariants, as clauses and clock rates.
+
+use super::{Compiler, Type, Value, fold};
+use crate::code::{Address, Expr, Relation};
+use crate::error::{Fallible, Site, fail};
+use crate::machine::Visibility;
+use crate::network::{Clause, ClockRate, Condition};
+use crate::syntax::{Joint, Kind, Node};
+
+const ODE: &str = "this rate depends on a clock: ODEs (differential equations) are not supported";
+
+/// A label that is being taken apart.
+struct Conjunction {
+    condition: Condition,
+    /// Only an invariant may have them.
+    rates: Option<Vec<ClockRate>>,
+    /// Inside `a || x' == 0`, this has `a`, and its size.
+    alternatives: Vec<(Expr, usize)>,
+}
+
+impl Compiler {
+    pub(super) fn guard(&mut self, nodes: &[Node], site: Site) -> Fallible<Condition> {
+        self.conjunction(nodes, site, None).map(|guard| guard.condition)
+    }
+
+    pub(super) fn invariant(
+        &mut self,
+        nodes: &[Node],
+        site: Site,
+    ) -> Fallible<(Condition, Vec<ClockRate>)> {
+        let invariant = self.conjunction(nodes, site, Some(Vec::new()))?;
+        Ok((invariant.condition, invariant.rates.unwrap_or_default()))
+    }
+
+    fn conjunction(
+        &mut self,
+        nodes: &[Node],
+        site: Site,
+        rates: Option<Vec<ClockRate>>,
+    ) -> Fallible<Conjunction> {
+        let site = nodes.first().map_or(site, |node| node.site);
+        let condition = Condition { clauses: Vec::new(), is_intricate: false, site };
+        let mut all = Conjunction { condition, rates, alternatives: Vec::new() };
+        nodes.iter().try_for_each(|node| self.conjunct(node, &mut all))?;
+        Ok(all)
+    }
+
+    fn conjunct(&mut self, node: &Node, all: &mut Conjunction) -> Fallible<()> {
+        match &node.kind {
+            Kind::Join(Joint::All, parts) => {
+                parts.iter().try_for_each(|part| self.conjunct(part, all))
+            }
+            Kind::Quantified(Joint::All, binding, body) => {
+                self.for_each_value(binding, &mut |this| this.conjunct(body, all))
+            }
+            Kind::Assign(..) | Kind::Postfix(..) => {
+                fail!(node.site, "only an update may assign; to compare, write `==`")
+            }
+            _ if all.rates.is_none() => self.clause(node, all),
+            Kind::Join(Joint::Any, parts) => match parts.iter().position(has_rate) {
+                Some(index) => self.rates_unless(parts, index, all),
+                None => self.clause(node, all),
+            },
+            _ => match as_rate(node) {
+                Some((clock, rate)) => self.clock_rate(clock, rate, all),
+                None => self.clause(node, all),
+            },
+        }
+    }
+
+    /// One part of a disjunction has rates, which apply while no other part holds.
+    #[inline(never)]
+    fn rates_unless(
+        &mut self,
+        parts: &[Node],
+        index: usize,
+        all: &mut Conjunction,
+    ) -> Fallible<()> {
+        let outside = all.alternatives.len();
+        for other in parts[..index].iter().chain(&parts[index + 1..]) {
+            let before = self.size;
+            let (expr, uses) = self.noting_uses(|this| this.integer(other))?;
+            if uses.clocks {
+                fail!(other.site, "{ODE}");
+            }
+            all.alternatives.push((expr, self.size - before));
+        }
+        self.conjunct(&parts[index], all)?;
+        all.alternatives.truncate(outside);
+        Ok(())
+    }
+
+    /// Holds when the part that is being compiled need not.
+    fn alternative(&mut self, all: &Conjunction, site: Site) -> Fallible<Expr> {
+        self.grow(all.alternatives.iter().map(|(_, size)| size).sum(), site)?;
+        let parts = all.alternatives.iter().map(|(expr, _)| expr.clone());
+        Ok(fold::join(Joint::Any, parts.collect()))
+    }
+
+    #[inline(never)]
+    fn clause(&mut self, node: &Node, all: &mut Conjunction) -> Fallible<()> {
+        let (mut expr, uses) = self.noting_uses(|this| this.integer(node))?;
+        if !all.alternatives.is_empty() {
+            expr = fold::join(Joint::Any, vec![self.alternative(all, node.site)?, expr]);
+        }
+        let clause = match (expr, &node.kind) {
+            (Expr::Const(truth), _) if truth != 0.0 => return Ok(()),
+            (Expr::Race(relation, sides), Kind::Compare(_, written))
+                if relation != Relation::UNEQUAL =>
+            {
+                let mut is_fixed =
+                    |node| self.noting_uses(|this| this.number(node)).map(|(_, uses)| !uses.clocks);
+                match *sides {
+                    [Expr::Clock(clock), limit] if is_fixed(&written[1])? => {
+                        Clause::Bound { clock: *clock, relation, limit }
+                    }
+                    [limit, Expr::Clock(clock)] if is_fixed(&written[0])? => {
+                        Clause::Bound { clock: *clock, relation: relation.flipped(), limit }
+                    }
+                    sides => Clause::Holds(Expr::Race(relation, Box::new(sides))),
+                }
+            }
+            (expr, _) => Clause::Holds(expr),
+        };
+        all.condition.is_intricate |= uses.clocks && matches!(clause, Clause::Holds(_));
+        all.condition.clauses.push(match clause {
+            Clause::Bound { clock: Expr::Const(clock), relation, limit: Expr::Const(limit) }
+                if self.machine.visibility(clock as Address) == Visibility::Process =>
+            {
+                Clause::Own { clock: clock as usize, relation, limit }
+            }
+            clause => clause,
+        });
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn clock_rate(&mut self, clock: &Node, rate: &Node, all: &mut Conjunction) -> Fallible<()> {
+        let (Value { expr: address, ty, .. }, site) = (self.expression(clock)?, clock.site);
+        if !matches!(ty, Type::Clock) {
+            fail!(site, "only a clock has a rate, and this is {}", ty.noun());
+        }
+        let (rate, uses) = self.noting_uses(|this| this.number(rate))?;
+        if uses.clocks {
+            fail!(site, "{ODE}");
+        }
+        let unless = self.alternative(all, site)?;
+        all.rates.get_or_insert_default().push(ClockRate { clock: address, rate, unless, site });
+        Ok(())
+    }
+}
+
+/// The clock and the rate of `x' == rate`.
+fn as_rate(node: &Node) -> Option<(&Node, &Node)> {
+    let Kind::Compare(Relation::EQUAL, sides) = &node.kind else { return None };
+    match &**sides {
+        [Node { kind: Kind::Rate(clock), .. }, rate]
+        | [rate, Node { kind: Kind::Rate(clock), .. }] => Some((clock, rate)),
+        _ => None,
+    }
+}
+
+fn has_rate(node: &Node) -> bool {
+    match &node.kind {
+        Kind::Join(_, parts) => parts.iter().any(has_rate),
+        Kind::Quantified(Joint::All, _, body) => has_rate(body),
+        _ => as_rate(node).is_some(),
+    }
+}
