@@ -3,6 +3,7 @@
 use crate::error::{Error, Fallible, Result, Site, Sources, Text, fail};
 use crate::limits;
 use crate::network::Haste;
+use crate::settings::Options;
 use foldhash::HashMap;
 use roxmltree::{Node, ParsingOptions};
 use xmlparser::{ElementEnd, Token};
@@ -12,7 +13,8 @@ pub struct Document {
     pub templates: Vec<Template>,
     pub system: Vec<Text>,
     pub site: Site,
-    pub queries: Vec<Text>,
+    pub queries: Vec<(Text, Options)>,
+    pub options: Options,
 }
 
 pub struct Template {
@@ -121,10 +123,35 @@ impl Reader {
         system.extend(all("system", "the system declarations"));
         let templates = children(root, "template").map(|element| self.template(element));
         let templates = templates.collect::<Fallible<_>>()?;
-        let queries = children(root, "queries").flat_map(|list| children(list, "query"));
-        let queries = queries.flat_map(|query| children(query, "formula"));
-        let queries = queries.map(|formula| self.text("the query", formula)).collect();
-        Ok(Document { declarations, templates, system, site: self.site("the file", root), queries })
+        let (mut queries, mut options) = (Vec::new(), Options::default());
+        for list in children(root, "queries") {
+            options = self.options(list)?;
+            for query in children(list, "query") {
+                let own = self.options(query)?;
+                let formulas = children(query, "formula");
+                queries.extend(formulas.map(|formula| (self.text("the query", formula), own)));
+            }
+        }
+        let site = self.site("the file", root);
+        Ok(Document { declarations, templates, system, site, queries, options })
+    }
+
+    fn options(&mut self, parent: Node) -> Fallible<Options> {
+        let mut options = Options::default();
+        for element in children(parent, "option") {
+            let [key, value] = ["key", "value"].map(|name| element.attribute(name).unwrap_or(""));
+            let option = match key {
+                "--alpha" => &mut options.alpha,
+                "--epsilon" => &mut options.epsilon,
+                "--discretization" => &mut options.discretization,
+                _ => continue,
+            };
+            match value.trim().parse() {
+                Ok(number) => *option = Some(number),
+                Err(_) => fail!(self.site("the options", element), "`{key}` is not a number"),
+            }
+        }
+        Ok(options)
     }
 
     fn template(&mut self, element: Node) -> Fallible<Template> {

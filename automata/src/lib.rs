@@ -40,22 +40,26 @@ mod machine;
 mod network;
 mod properties;
 mod runs;
+mod settings;
 mod simulator;
 mod syntax;
 
 pub use check::{Answer, Estimate, Tally, Trajectory};
 pub use error::{Error, Place, Result};
 pub use properties::{Cell, Event, Property, Sampler, Totals};
+pub use settings::Settings;
 
 use error::Text;
+use settings::Options;
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A compiled network of automata, with the queries in its file.
 pub struct Model {
     network: network::Network,
     compiler: compile::Compiler,
     queries: Vec<Query>,
+    options: Options,
 }
 
 impl Model {
@@ -68,8 +72,9 @@ impl Model {
     pub fn with_constants(xml: &str, constants: &[(&str, &str)]) -> Result<Self> {
         let (document, sources) = document::read(xml)?;
         let (network, compiler) = compile::compile(&document, sources, constants)?;
-        let queries = document.queries.into_iter().map(Query);
-        Ok(Self { network, compiler, queries: queries.filter(|query| !query.is_empty()).collect() })
+        let queries = document.queries.into_iter().map(|(text, options)| Query { text, options });
+        let queries = queries.filter(|query| !query.is_empty()).collect();
+        Ok(Self { network, compiler, queries, options: document.options })
     }
 
     /// The queries in the file.
@@ -77,8 +82,19 @@ impl Model {
         &self.queries
     }
 
+    /// The default settings, with the options that are stored for the whole file.
+    pub fn settings(&self) -> Settings {
+        self.options.over(Settings::default())
+    }
+
+    /// Whether any run so far has sampled an expression that is not linear in clocks, so that its
+    /// result may depend on [`Settings::resolution`].
+    pub fn has_sampled(&self) -> bool {
+        self.network.has_sampled.load(Relaxed)
+    }
+
     /// Answers a query.
-    pub fn check(&self, Query(text): &Query, settings: &Settings) -> Result<Answer> {
+    pub fn check(&self, Query { text, .. }: &Query, settings: &Settings) -> Result<Answer> {
         settings.validate()?;
         let mut compiler = self.compiler.clone();
         let text = match compiler.sources.has(text) {
@@ -91,88 +107,35 @@ impl Model {
 
 /// A query's text. It is displayed on one line, without its comments.
 #[derive(Clone, Debug)]
-pub struct Query(Text);
+pub struct Query {
+    text: Text,
+    options: Options,
+}
 
 impl Query {
     /// A query that is not in a model's file. It is parsed when it is checked.
     pub fn new(text: &str) -> Self {
-        Self(Text { content: text.into(), ..Text::default() })
+        Self { text: Text { content: text.into(), ..Text::default() }, options: Options::default() }
     }
 
     /// The queries in the text of a `.q` file, which has one on each line.
     pub fn each_in(text: &str) -> Vec<Self> {
-        syntax::query::lines(&Self::new(text).0).into_iter().map(Self::new).collect()
+        syntax::query::lines(&Self::new(text).text).into_iter().map(Self::new).collect()
+    }
+
+    /// Some settings, with the options that are stored for this query.
+    pub fn settings(&self, base: Settings) -> Settings {
+        self.options.over(base)
     }
 
     /// Whether it has nothing but comments.
     fn is_empty(&self) -> bool {
-        syntax::parse(&self.0, |_| Ok(())).is_ok()
+        syntax::parse(&self.text, |_| Ok(())).is_ok()
     }
 }
 
 impl fmt::Display for Query {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&syntax::query::one_line(&self.0))
-    }
-}
-
-/// How many runs to make, and how sure to be.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
-    /// Run *i* depends only on this and *i*.
-    pub seed: u64,
-    /// A fixed number of runs, instead of the query's own or a stopping rule. A `simulate` query
-    /// keeps its own number.
-    pub runs: Option<u64>,
-    /// The chance that an interval misses the truth, or that a test errs. 0.05 by default.
-    pub alpha: f64,
-    /// A probability is sampled until both ends of its interval are this near. 0.05 by default.
-    pub epsilon: f64,
-    /// A test may err when the truth is this near to its threshold. 0.002 by default.
-    pub delta: f64,
-    /// A run with more steps than this is an error.
-    pub max_steps: u64,
-    /// How often, in the model's time, to sample an expression that is not linear in running clocks.
-    /// Without it, only `E` and `simulate` accept such an expression.
-    pub resolution: Option<f64>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            seed: 1,
-            runs: None,
-            alpha: 0.05,
-            epsilon: 0.05,
-            delta: 0.002,
-            max_steps: limits::STEPS_PER_RUN,
-            resolution: None,
-        }
-    }
-}
-
-impl Settings {
-    /// What `alpha`, `epsilon` and `delta` may be.
-    pub const CHANCES: RangeInclusive<f64> = 1e-12..=0.5;
-
-    fn validate(&self) -> Result<()> {
-        for (name, value) in
-            [("alpha", self.alpha), ("epsilon", self.epsilon), ("delta", self.delta)]
-        {
-            if !Self::CHANCES.contains(&value) {
-                return Err(Error::new(format!(
-                    "{name} must be in {:?}, not {value}",
-                    Self::CHANCES
-                )));
-            }
-        }
-        if self.resolution.is_some_and(|step| !(step > 0.0 && step.is_finite())) {
-            return Err(Error::new("the resolution must be above zero"));
-        }
-        if self.runs == Some(0) {
-            Err(Error::new("there must be at least one run"))
-        } else {
-            Ok(())
-        }
+        f.write_str(&syntax::query::one_line(&self.text))
     }
 }

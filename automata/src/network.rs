@@ -3,6 +3,7 @@
 use crate::code::{Address, Expr, Relation, Statement};
 use crate::error::Site;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 
 #[derive(Default)]
 pub struct Network {
@@ -13,6 +14,8 @@ pub struct Network {
     pub listeners: Vec<Vec<u32>>,
     /// The initialisers that draw random numbers, and so belong to each run.
     pub setup: Vec<Statement>,
+    /// Whether any run has sampled something curved.
+    pub has_sampled: AtomicBool,
 }
 
 pub struct Process {

@@ -171,10 +171,7 @@ impl Sampler<'_> {
         let finals =
             self.network.locations[processes[index].locations.clone()].iter().filter(is_final);
         let expr = Expr::Any(finals.map(|location| Expr::Cell(location.cell)).collect());
-        Ok(Column::Monitor(
-            index,
-            self.watch(Watch { expr, site: Site::default(), may_curve: false }, false),
-        ))
+        Ok(Column::Monitor(index, self.watch(Watch { expr, site: Site::default() }, false)))
     }
 
     fn measure(&mut self, property: &Property, text: &str) -> Fallible<Column> {

@@ -75,7 +75,7 @@ impl Plan {
         let bound = match measure {
             Measure::Time => Bound::Time(value),
             Measure::Steps => Bound::Steps(value as u64),
-            Measure::Cost(cost) => Bound::Cost(Watch::number(compiler, cost, false)?, value),
+            Measure::Cost(cost) => Bound::Cost(Watch::number(compiler, cost)?, value),
         };
         let runs = runs.as_ref().map(|runs| count(compiler, runs)).transpose()?;
         Ok(Self { bound, runs, watches: Vec::new() })
@@ -240,7 +240,7 @@ impl Checker<'_> {
 
     fn expectation(&mut self, scope: &Scope, is_max: bool, value: &Node) -> Result<Answer> {
         let mut plan = self.explaining(|compiler| Plan::new(compiler, scope))?;
-        let mut watch = self.explaining(|compiler| Watch::number(compiler, value, true))?;
+        let mut watch = self.explaining(|compiler| Watch::number(compiler, value))?;
         if !is_max {
             watch.expr = Expr::Arithmetic(
                 Operator::Subtract,
@@ -289,7 +289,7 @@ impl Checker<'_> {
             }
             let mut plan = Plan::new(compiler, scope)?;
             for (_, value) in values {
-                plan.watches.push(Watch::number(compiler, value, true)?);
+                plan.watches.push(Watch::number(compiler, value)?);
             }
             plan.watches
                 .extend(filter.map(|filter| Watch::truth(compiler, &filter.goal)).transpose()?);

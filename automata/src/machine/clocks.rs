@@ -8,8 +8,6 @@ use super::time::{Line, is_by, nudge};
 use crate::code::{Expr, Operator, Relation};
 use crate::error::Site;
 
-pub const NOT_LINEAR: &str = "this cannot be followed while time passes: running clocks may only be added, scaled and compared";
-
 /// The cells of a clock that has not been touched.
 pub const FRESH_CLOCK: [f64; 3] = [0.0, 1.0, 0.0];
 
@@ -129,13 +127,6 @@ impl Machine {
             relation.allows(Relation::EQUAL)
         } else {
             relation.holds(gap.slope, 0.0)
-        }
-    }
-
-    #[inline]
-    pub fn require_linear(&mut self, site: Site) {
-        if self.is_curved {
-            self.fail(site, format_args!("{NOT_LINEAR}"));
         }
     }
 }

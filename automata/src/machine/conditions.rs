@@ -60,26 +60,48 @@ impl Machine {
         }
     }
 
-    /// Walks from horizon to horizon.
+    /// Walks from horizon to horizon, and along a grid where the condition is curved.
     #[cold]
     fn search(&mut self, condition: &Condition, within: Span) -> Option<Span> {
-        let (now, mut found) = (std::mem::replace(&mut self.now, within.from), None);
+        let now = std::mem::replace(&mut self.now, within.from);
+        let (mut found, mut last_sample) = (None::<Span>, None);
         while self.now.is_finite() && is_by(self.now, within.to) && self.spend(100, condition.site)
         {
             (self.horizon, self.is_curved) = (f64::INFINITY, false);
-            let holds = self.meets(condition);
-            if !is_by(within.to, now) {
-                self.require_linear(condition.site);
+            let (time, holds) = (self.now, self.meets(condition));
+            let (mut next, is_sample) = (self.horizon, self.is_curved && !is_by(within.to, now));
+            if is_sample {
+                self.has_sampled = true;
+                next = next.min(self.grid.after(time, now, within));
             }
-            if holds {
-                found.get_or_insert(Span { from: self.now, to: within.to });
-            } else if let Some(span) = &mut found {
-                span.to = (self.now - nudge(self.now)).max(span.from);
-                break;
+            if holds != found.is_some() {
+                let change = match last_sample {
+                    Some(from) => self.bisect(condition, Span { from, to: time }, holds),
+                    None => Span { from: time - nudge(time), to: time },
+                };
+                if let Some(span) = &mut found {
+                    span.to = change.from.max(span.from);
+                    break;
+                }
+                found = Some(Span { from: change.to, to: within.to });
             }
-            self.now = self.horizon;
+            (self.now, last_sample) = (next, is_sample.then_some(time));
         }
         self.now = now;
         found
+    }
+
+    /// Narrows a span, at whose ends a condition differs, to two neighbouring times.
+    fn bisect(&mut self, condition: &Condition, mut span: Span, holds_at_end: bool) -> Span {
+        loop {
+            self.now = span.from.midpoint(span.to);
+            if !(span.from < self.now && self.now < span.to && self.spend(100, condition.site)) {
+                return span;
+            }
+            match self.meets(condition) == holds_at_end {
+                true => span.to = self.now,
+                false => span.from = self.now,
+            }
+        }
     }
 }

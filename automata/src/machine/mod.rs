@@ -6,10 +6,12 @@
 mod clocks;
 mod conditions;
 mod evaluate;
+mod grid;
 mod readers;
 mod time;
 
-pub use clocks::{FRESH_CLOCK, NOT_LINEAR};
+pub use clocks::FRESH_CLOCK;
+pub use grid::Grid;
 pub use readers::Readers;
 pub use time::{Line, Span, is_by, tidy};
 
@@ -65,6 +67,9 @@ pub struct Machine {
     pub horizon: f64,
     /// Set by evaluation when a running clock is used other than linearly.
     pub is_curved: bool,
+    pub grid: Grid,
+    /// Whether something curved has been followed along the grid, and so only roughly.
+    pub has_sampled: bool,
     pub rng: RunRng,
     arguments: Vec<f64>,
     fuel: u64,
@@ -83,6 +88,8 @@ impl Machine {
             now: 0.0,
             horizon: f64::INFINITY,
             is_curved: false,
+            grid: Grid::default(),
+            has_sampled: false,
             rng: RunRng::new(0, 0),
             arguments: Vec::new(),
             fuel: limits::WORK_PER_STEP,

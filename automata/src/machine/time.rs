@@ -45,6 +45,11 @@ impl Span {
         self.to + nudge(self.to)
     }
 
+    /// A time that is past its end, but at the same instant.
+    pub(super) fn brink(self) -> f64 {
+        self.to * (1.0 + PRECISION / 2.0)
+    }
+
     /// The part in which a clock that rises, and meets a limit at some time, is so related to it.
     #[inline(always)]
     pub(super) fn narrow(mut self, relation: Relation, meeting: f64) -> Option<Self> {

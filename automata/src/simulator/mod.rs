@@ -47,12 +47,13 @@ pub use watches::{Observer, Watch};
 use crate::code::Expr;
 use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Fault, Result, Sources, fail};
-use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by};
+use crate::machine::{EACH_DELAY, Grid, Machine, Readers, Span, is_by};
 use crate::network::{Edge, Haste, Location, Network, Process};
 use crate::{Settings, limits};
 use agenda::{Agenda, Queue};
 use p2vlmc::RunRng;
 use rates::Rates;
+use std::sync::atomic::Ordering::Relaxed;
 use watches::Watches;
 
 /// What every run of a query shares.
@@ -118,6 +119,8 @@ impl<'a> Simulator<'a> {
         let (processes, cells) = (network.processes.len(), machine.values.len());
         let watches = Watches::new(experiment.watches);
         machine.readers = Readers::new(cells, 2 * processes + watches.readers());
+        let end = if let Bound::Time(end) = *experiment.bound { Some(end) } else { None };
+        machine.grid = Grid::new(experiment.resolution, end);
         // Monitors tend to come last, and need no place in the agenda.
         let is_passive = |process: &Process| {
             network.locations[process.locations.clone()]
@@ -149,9 +152,11 @@ impl<'a> Simulator<'a> {
 
     /// Runs until the bound, or until the observer is done. The machine is left in the last state.
     pub fn run(&mut self, run: u64, observer: &mut impl Observer) -> Result<()> {
-        self.start(run)
-            .and_then(|()| self.proceed(observer))
-            .map_err(|fault| self.explain(fault, run))
+        let ended = self.start(run).and_then(|()| self.proceed(observer));
+        if self.machine.has_sampled {
+            self.experiment.network.has_sampled.store(true, Relaxed);
+        }
+        ended.map_err(|fault| self.explain(fault, run))
     }
 
     /// Whether some process would have acted, had the run gone on.

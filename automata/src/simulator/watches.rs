@@ -1,33 +1,29 @@
 //! The expressions that a query or a table follows through a run.
 
+use super::Simulator;
 use super::tournament::Tournament;
-use super::{Bound, Simulator};
 use crate::code::{Address, Expr, Relation};
 use crate::compile::Compiler;
 use crate::error::{Fallible, Site, fail};
-use crate::machine::{EACH_DELAY, Line, NOT_LINEAR};
+use crate::machine::{EACH_DELAY, Line};
 use crate::syntax::Node;
 use std::collections::BTreeMap;
 
-/// A curved expression is looked at this often within a bound on time, and around every step.
-const GRID: f64 = 1000.0;
 /// The fewest cases that are worth a switch.
 const CASES: usize = 4;
 
 pub struct Watch {
     pub expr: Expr,
     pub site: Site,
-    /// Whether it may be sampled, should it be curved. Otherwise that needs a resolution.
-    pub may_curve: bool,
 }
 
 impl Watch {
     pub fn truth(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
-        Ok(Self { expr: compiler.integer(node)?, site: node.site, may_curve: false })
+        Ok(Self { expr: compiler.integer(node)?, site: node.site })
     }
 
-    pub fn number(compiler: &mut Compiler, node: &Node, may_curve: bool) -> Fallible<Self> {
-        Ok(Self { expr: compiler.number(node)?, site: node.site, may_curve })
+    pub fn number(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
+        Ok(Self { expr: compiler.number(node)?, site: node.site })
     }
 }
 
@@ -115,7 +111,7 @@ impl Simulator<'_> {
             _ => machine.line(&watch.expr),
         };
         let is_wanted = if machine.is_curved {
-            self.prepare_to_sample(watch)?;
+            self.prepare_to_sample()?;
             observer.sample(index, self.machine.now, line.at(self.machine.now))
         } else {
             machine.fault()?;
@@ -130,26 +126,12 @@ impl Simulator<'_> {
         Ok(())
     }
 
-    /// Has a curved watch looked at after each delay, and at regular times.
+    /// Has a curved watch looked at after each delay, and along the grid.
     #[cold]
-    fn prepare_to_sample(&mut self, watch: &Watch) -> Fallible<()> {
+    fn prepare_to_sample(&mut self) -> Fallible<()> {
         let machine = &mut self.machine;
-        let step = match (self.experiment.resolution, self.experiment.bound) {
-            (Some(step), _) => Some(step),
-            _ if !watch.may_curve => {
-                machine.fault()?;
-                fail!(
-                    watch.site,
-                    "{NOT_LINEAR}; set a resolution (`--resolution`) to sample it instead"
-                )
-            }
-            (None, Bound::Time(end)) => Some((end / GRID).max(1e-20)),
-            (None, _) => None,
-        };
-        if let Some(step) = step {
-            machine.horizon = machine.horizon.min((machine.now / step + 1.001).floor() * step);
-        }
-        self.watches.has_curves = true;
+        machine.horizon = machine.horizon.min(machine.grid.next(machine.now));
+        (self.watches.has_curves, machine.has_sampled) = (true, true);
         machine.read(EACH_DELAY);
         machine.fault()
     }
@@ -169,13 +151,15 @@ impl Simulator<'_> {
         machine.begin_look();
         (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
         let line = machine.line(&cost.expr);
-        machine.is_curved |= machine.horizon.is_finite();
-        machine.require_linear(cost.site);
+        machine.fault()?;
+        if machine.is_curved || machine.horizon.is_finite() {
+            fail!(cost.site, "in a bound, running clocks may only be added and scaled");
+        }
         let time = match line.slope > 0.0 {
             true => line.since + (limit - line.value) / line.slope,
             false => f64::INFINITY,
         };
         let is_within = machine.compare(Relation::AT_MOST, line, Line::level(limit));
-        machine.fault().map(|()| is_within.then_some(time.max(machine.now)))
+        Ok(is_within.then_some(time.max(machine.now)))
     }
 }

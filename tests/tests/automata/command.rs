@@ -98,6 +98,42 @@ fn a_files_queries_are_answered_skipped_or_refused_one_by_one() {
 }
 
 #[test]
+fn a_files_options_apply_unless_a_flag_is_given() {
+    let fixture = fixture();
+    let certain = "<formula>Pr[&lt;=99](&lt;> Car.END)</formula>";
+    let stored = format!(
+        "<queries><option key='--epsilon' value='0.1'/><option key='--diagnostic' value='0'/>
+         <query>{certain}</query><query>{certain}<option key='--alpha' value='0.2'/></query>"
+    );
+    fixture.edit("bridge.xml", "<queries>", &stored);
+    let runs = |flags: &str| {
+        let lines =
+            check(&fixture, &format!("bridge.xml --json {flags}"), &[]).success().json_lines();
+        [0, 1].map(|line| lines[line]["runs"].as_u64().unwrap())
+    };
+    // The least n with (1 - ε)ⁿ at most 0.45 α.
+    assert_eq!(
+        [runs(""), runs("--epsilon 0.05"), runs("--alpha 0.2")],
+        [[37, 23], [74, 47], [23, 23]]
+    );
+    fixture.edit("bridge.xml", "'0.1'", "'small'");
+    check(&fixture, "bridge.xml", &[])
+        .fails_saying(&["`--epsilon` is not a number", "of the file"]);
+}
+
+#[test]
+fn sampling_a_curve_is_noted_unless_it_was_asked_for() {
+    let (fixture, curved) = (fixture(), ["Pr[<=4](<> sin(Car.x) > 0.99)"]);
+    let output = check(&fixture, "bridge.xml --json", &curved).success();
+    assert!(output.json()["estimate"] == 1.0 && output.stderr.contains("it was sampled"));
+    let output =
+        check(&fixture, "bridge.xml --json --resolution 1", &["Pr[<=1.9](<> sin(Car.x) > 0.99)"])
+            .success();
+    assert!(output.json()["estimate"] == 0.0 && output.stderr.is_empty());
+    assert_eq!(check(&fixture, "bridge.xml", &QUERIES).success().stderr, "");
+}
+
+#[test]
 fn simulate_writes_a_table_and_a_plot_in_which_text_stays_text() {
     let fixture = fixture();
     let queries =

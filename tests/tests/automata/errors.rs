@@ -104,7 +104,6 @@ fn a_run_that_cannot_go_on_is_an_error_with_its_number() {
         ("A urgent\nA -> A @update a[n++] = 1", "the index 2 is out of range: 0 to 1"),
         ("A urgent\nA -> A @guard 1 / n > 0", "division by zero"),
         ("A urgent\nA -> A @guard bump()", "only an update may change `n`"),
-        ("A @rate 1\nA -> A @guard x * x > 2", "cannot be followed while time passes"),
         ("A urgent\nX branchpoint\nA -> X\nX -> A @weight n", "add up to 0"),
         ("A urgent\nX branchpoint\nA -> X\nX -> A @weight n - 1", "the weight is -1"),
     ] {

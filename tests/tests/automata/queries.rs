@@ -225,7 +225,7 @@ fn bad_queries_are_refused_with_their_cause() {
         ("Pr[<=9](<> cost /\\ 1)", "found `\\`"),
         ("Pr[<=9](P.B)", "expected `<> p`"),
         ("Pr[<=9](<> cost++ > 5)", "only an update may change `cost`"),
-        ("Pr[<=9](<> sin(t) > 2)", "cannot be followed while time passes"),
+        ("Pr[t*t<=9](<> P.B)", "may only be added and scaled"),
         ("Pr[<=9](<> P.B given <> cost == 1)", "the condition held in none of 50 runs"),
         ("E[<=9](max: 1.0 / cost)", "the value is inf"),
         ("", "expected `Pr`, `E` or `simulate`"),

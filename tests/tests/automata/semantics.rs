@@ -1,6 +1,6 @@
 //! How runs go, on models whose probabilities are known exactly.
 
-use crate::{expect, model, own};
+use crate::{estimate, expect, model, own};
 use p2vlmc_automata::Model;
 
 #[test]
@@ -106,6 +106,36 @@ fn clocks_may_be_compared_in_functions_sums_and_differences() {
          ;; P()\nA @invariant x + y <= 13 && y - x <= 1\nB\nA -> B @guard late(n) && elapsed() >= 1 ;; system P;",
     );
     expect(&model, &[("Pr[<=3](<> P.B)", 0.25)]);
+}
+
+#[test]
+fn a_curved_guard_or_invariant_has_the_window_of_its_linear_twin() {
+    // `P` starts at a random time, so that no limit lies on the grid.
+    let twins = [
+        ["x <= 6.1", "x >= 2.3"],
+        ["x * x <= 37.21", "late(x, 2.3)"],
+        ["x <= 6.1", "sqrt(x) >= sqrt(2.3)"],
+        ["x <= 2.3", "x >= 2.3"],
+        ["x <= 2.3", "late(x, 2.3)"],
+        ["x * x <= 5.29", "x * x >= 5.29"],
+        ["!late(x, 6.1)", "x >= 1 && x <= 2 || x >= 4"],
+        ["x <= 6.1", "fint(x) == 1 || fint(x) >= 4"],
+        ["true", "x >= 2.3"],
+        ["x * x > -1", "exp(x) >= exp(2.3)"],
+    ];
+    let ends = twins.map(|[invariant, guard]| {
+        let model = model(&format!(
+            "clock x; bool late(double now, double limit) {{ return now >= limit; }}
+             ;; P()\nS @invariant x <= 1\nA @rate 1 @invariant {invariant}\nB
+             S -> A @update x = 0\nA -> B @guard {guard} ;; system P;"
+        ));
+        // The first ends before the invariant does, and the second has no bound on time.
+        ["E[<=5](max: P.B)", "E[#<=2](max: x)"].map(|query| estimate(&model, query, 200).value)
+    });
+    for (one, other) in [(0, 1), (0, 2), (3, 4), (3, 5), (6, 7), (8, 9)] {
+        let is_same = ends[one].iter().zip(ends[other]).all(|(a, b)| (a - b).abs() < 1e-9);
+        assert!(is_same, "{:?} gives {:?}, not {:?}", twins[other], ends[other], ends[one]);
+    }
 }
 
 #[test]

@@ -25,12 +25,14 @@ pub struct Arguments {
     /// Make this many runs for each query [default: its own number, or until it is answered]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     runs: Option<u64>,
-    /// Sample a probability until both ends of its interval are this near
-    #[arg(long, default_value_t = Settings::default().epsilon, value_parser = chance)]
-    epsilon: f64,
-    /// The chance that an interval misses the truth, or that a test errs
-    #[arg(long, default_value_t = Settings::default().alpha, value_parser = chance)]
-    alpha: f64,
+    /// Sample a probability until both ends of its interval are this near [default: the file's
+    /// option, or 0.05]
+    #[arg(long, value_parser = chance)]
+    epsilon: Option<f64>,
+    /// The chance that an interval misses the truth, or that a test errs [default: the file's
+    /// option, or 0.05]
+    #[arg(long, value_parser = chance)]
+    alpha: Option<f64>,
     /// A test may err when the truth is this near to its threshold
     #[arg(long, default_value_t = Settings::default().delta, value_parser = chance)]
     delta: f64,
@@ -45,10 +47,20 @@ fn chance(text: &str) -> Result<f64> {
     Ok(value)
 }
 
+impl Arguments {
+    fn settings(&self, stored: Settings) -> Settings {
+        Settings {
+            runs: self.runs,
+            epsilon: self.epsilon.unwrap_or(stored.epsilon),
+            alpha: self.alpha.unwrap_or(stored.alpha),
+            delta: self.delta,
+            ..self.subject.settings(stored)
+        }
+    }
+}
+
 pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
-    let Arguments { ref subject, runs, epsilon, alpha, delta, .. } = *arguments;
-    let (model, settings) =
-        (subject.load()?, Settings { runs, epsilon, alpha, delta, ..subject.settings() });
+    let (subject, model) = (&arguments.subject, arguments.subject.load()?);
     let mut queries: Vec<_> = arguments.queries.iter().map(|text| Query::new(text)).collect();
     match &arguments.query_file {
         Some(path) => queries.extend(Query::each_in(&super::read(path)?)),
@@ -59,8 +71,9 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     ensure!(!queries.is_empty(), "{holder} has no query; give one with `--query`");
 
     let mut simulations = 0;
-    Ok(session.each(queries.iter().enumerate(), |(index, query)| {
-        let text = query.to_string();
+    let status = session.each(queries.iter().enumerate(), |(index, query)| {
+        let (text, settings) =
+            (query.to_string(), arguments.settings(query.settings(model.settings())));
         let progress = console::progress("Checking", &shortened(&text), None);
         let answer = model
             .check(query, &settings)
@@ -101,9 +114,11 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
                 )?)
             }
         };
-        session.print(&Checked { query: text, outcome, alpha })?;
+        session.print(&Checked { query: text, outcome, alpha: settings.alpha })?;
         Ok(Status::Done)
-    }))
+    });
+    subject.note_sampling(&model);
+    Ok(status)
 }
 
 fn shortened(query: &str) -> String {

@@ -6,6 +6,7 @@ mod trajectories;
 
 use crate::Status;
 use crate::arguments::DEFAULT_SEED;
+use crate::console;
 use crate::input::{self, cannot_read};
 use crate::session::Session;
 use anyhow::{Context, Result};
@@ -44,7 +45,8 @@ struct Subject {
     #[arg(long, value_name = "N", default_value_t = limits::STEPS_PER_RUN)]
     #[arg(value_parser = value_parser!(u64).range(1..))]
     max_steps: u64,
-    /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: refuse it]
+    /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: the
+    /// file's option, or a thousandth of the bound on time]
     #[arg(long, value_name = "TIME")]
     resolution: Option<f64>,
 }
@@ -62,9 +64,19 @@ impl Subject {
             .with_context(|| format!("cannot use {}", self.model.display()))
     }
 
-    fn settings(&self) -> Settings {
+    /// The flags go before what the file has stored.
+    fn settings(&self, stored: Settings) -> Settings {
         let Self { seed, max_steps, resolution, .. } = *self;
-        Settings { seed, max_steps, resolution, ..Settings::default() }
+        Settings { seed, max_steps, resolution: resolution.or(stored.resolution), ..stored }
+    }
+
+    fn note_sampling(&self, model: &Model) {
+        if model.has_sampled() && self.resolution.is_none() {
+            console::note(
+                "an expression is not linear in clocks, so it was sampled and a brief change may \
+                 have been missed; `--resolution` says how often",
+            );
+        }
     }
 }
 

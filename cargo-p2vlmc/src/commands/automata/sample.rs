@@ -77,10 +77,12 @@ impl Arguments {
 pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let (model, output) = (arguments.subject.load()?, arguments.output.as_deref());
     let properties = arguments.properties(&model)?;
-    let sampler = model.sampler(&properties, arguments.until, &arguments.subject.settings())?;
+    let settings = arguments.subject.settings(model.settings());
+    let sampler = model.sampler(&properties, arguments.until, &settings)?;
     let columns: Vec<String> = properties.iter().map(Property::to_string).collect();
     if let Some(run) = arguments.events {
         store::write_output(output, |output| write_events(&sampler, &columns, run, output))?;
+        arguments.subject.note_sampling(&model);
         return Ok(Status::Done);
     }
 
@@ -101,6 +103,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         Ok(())
     })?;
     drop(progress);
+    arguments.subject.note_sampling(&model);
     let (steps, still_going, until) = (totals.steps, totals.still_going, arguments.until);
     session.print(&Sampled { runs, steps, still_going, until, columns, output })?;
     Ok(Status::Done)
