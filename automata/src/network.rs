@@ -69,7 +69,7 @@ pub struct Edge {
     pub known_channel: Address,
     pub is_urgent: bool,
     pub weight: Expr,
-    pub update: Vec<Expr>,
+    pub update: Vec<Action>,
     pub target: usize,
     /// Of the synchronisation, or of a branch's weight.
     pub site: Site,
@@ -77,6 +77,21 @@ pub struct Edge {
 
 impl Edge {
     pub const COMPUTED: Address = Address::MAX;
+}
+
+/// A part of an update. The commonest kinds need no evaluation and no check.
+pub enum Action {
+    /// The value is in the cell's range.
+    Set {
+        cell: usize,
+        value: f64,
+    },
+    /// The value is finite.
+    Restart {
+        clock: usize,
+        value: f64,
+    },
+    Evaluate(Expr),
 }
 
 /// A guard or an invariant: a conjunction.
@@ -90,6 +105,12 @@ pub struct Condition {
 
 pub enum Clause {
     Holds(Expr),
+    /// A global variable against a constant, such as `n > 0` or `!busy`.
+    Shared {
+        cell: usize,
+        relation: Relation,
+        limit: f64,
+    },
     /// `x <= limit`, with no clock in the limit. The relation is never `!=`.
     Bound {
         clock: Expr,

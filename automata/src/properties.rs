@@ -4,7 +4,7 @@ use crate::code::Expr;
 use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Result, Site};
 use crate::machine::{Line, tidy};
-use crate::network::{Location, Network};
+use crate::network::Network;
 use crate::runs::Runs;
 use crate::simulator::{Bound, Experiment, Observer, Simulator, Watch};
 use crate::syntax::{Parser, parse};
@@ -14,7 +14,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 /// The cells in a batch of rows.
-const BATCH_CELLS: usize = 1 << 18;
+const BATCH_CELLS: usize = 1 << 16;
 
 /// Something that each run has one of. It is displayed as its column's name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -79,12 +79,14 @@ pub struct Sampler<'a> {
     bound: Bound,
     columns: Vec<Column>,
     watches: Vec<Watch>,
+    /// How many of the watches a row needs. The rest only tell when a monitor became known.
+    row_watches: usize,
     /// For each watch, whether it is needed after it first holds.
     lasts: Vec<bool>,
 }
 
 enum Column {
-    /// A process, and the watch that holds once it can never move again.
+    /// A process, and among the watches after a row's, the one that holds once it can move no more.
     Monitor(usize, usize),
     Time(usize),
     Duration(usize),
@@ -129,23 +131,50 @@ impl Model {
             bound: Bound::Time(until),
             columns: Vec::new(),
             watches: Vec::new(),
+            row_watches: 0,
             lasts: Vec::new(),
         };
-        let mut seen = HashSet::default();
+        let (mut seen, mut at_rest) = (HashSet::default(), Vec::new());
         for property in properties {
             if !seen.insert(property) {
                 return Err(Error::new(format!("`{property}` is asked for twice")));
             }
             let column = match property {
-                Property::Monitor(name) => sampler.monitor(name)?,
+                Property::Monitor(name) => {
+                    let process = process_named(&self.network, name)?;
+                    at_rest.push(is_at_rest(&self.network, process));
+                    Column::Monitor(process, at_rest.len() - 1)
+                }
                 Property::Time(text) | Property::Duration(text) | Property::Value(text) => sampler
                     .measure(property, text)
                     .map_err(|fault| sampler.compiler.sources.explain(fault))?,
             };
             sampler.columns.push(column);
         }
+        sampler.row_watches = sampler.watches.len();
+        for watch in at_rest {
+            sampler.watch(watch, false);
+        }
         Ok(sampler)
     }
+}
+
+fn process_named(Network { processes, .. }: &Network, name: &str) -> Result<usize> {
+    let bare: String = name.split_whitespace().collect();
+    processes.iter().position(|process| process.name == bare).ok_or_else(|| {
+        let names: Vec<_> =
+            processes.iter().take(30).map(|process| format!("`{}`", process.name)).collect();
+        Error::new(format!("there is no process `{name}`; choose from {}", names.join(", ")))
+    })
+}
+
+/// Holds when a process is in a location with no edge.
+fn is_at_rest(network: &Network, process: usize) -> Watch {
+    let own = &network.locations[network.processes[process].locations.clone()];
+    let ends =
+        own.iter().filter(|location| location.inputs.is_empty() && location.outputs.is_empty());
+    let expr = Expr::Any(ends.map(|location| Expr::Cell(location.cell)).collect());
+    Watch { expr, site: Site::default() }
 }
 
 impl Sampler<'_> {
@@ -153,25 +182,6 @@ impl Sampler<'_> {
         self.watches.push(watch);
         self.lasts.push(lasts);
         self.watches.len() - 1
-    }
-
-    fn monitor(&mut self, name: &str) -> Result<Column> {
-        let (processes, bare) =
-            (&self.network.processes, name.split_whitespace().collect::<String>());
-        let Some(index) = processes.iter().position(|process| process.name == bare) else {
-            let names: Vec<_> =
-                processes.iter().take(30).map(|process| format!("`{}`", process.name)).collect();
-            return Err(Error::new(format!(
-                "there is no process `{name}`; choose from {}",
-                names.join(", ")
-            )));
-        };
-        let is_final =
-            |location: &&Location| location.inputs.is_empty() && location.outputs.is_empty();
-        let finals =
-            self.network.locations[processes[index].locations.clone()].iter().filter(is_final);
-        let expr = Expr::Any(finals.map(|location| Expr::Cell(location.cell)).collect());
-        Ok(Column::Monitor(index, self.watch(Watch { expr, site: Site::default() }, false)))
     }
 
     fn measure(&mut self, property: &Property, text: &str) -> Fallible<Column> {
@@ -187,8 +197,12 @@ impl Sampler<'_> {
         })
     }
 
-    fn experiment(&self) -> Experiment<'_> {
-        Experiment::new(self.network, &self.compiler, &self.watches, &self.bound, &self.settings)
+    /// With only the first of the watches.
+    fn start(&self, watches: usize) -> (Simulator<'_>, Stopwatches<'_>) {
+        let Self { network, compiler, bound, settings, .. } = self;
+        let experiment =
+            Experiment::new(network, compiler, &self.watches[..watches], bound, settings);
+        (Simulator::new(experiment), Stopwatches::new(&self.lasts))
     }
 
     /// Runs on every core, and gives `take` whole rows, laid end to end, in the order of the runs.
@@ -211,10 +225,9 @@ impl Sampler<'_> {
         runs: u64,
         take: &mut dyn FnMut(&[Cell]) -> ControlFlow<()>,
     ) -> Result<Totals> {
-        let (experiment, width, mut totals) =
-            (self.experiment(), self.columns.len().max(1), Totals::default());
+        let (width, mut totals) = (self.columns.len().max(1), Totals::default());
         Runs { count: runs, batch: BATCH_CELLS.div_ceil(width) as u64 }.in_batches(
-            || (Simulator::new(experiment), Stopwatches::new(&self.lasts)),
+            || self.start(self.row_watches),
             |(simulator, stopwatches), run, (cells, own): &mut (Vec<Cell>, Totals)| {
                 self.row(simulator, stopwatches, run, |_, cell| cells.push(cell))?;
                 own.steps += simulator.steps;
@@ -238,9 +251,8 @@ impl Sampler<'_> {
     /// A time is known when it comes, a monitor when it can move no more, and a duration when its
     /// expression has held for the last time. The rest is known at the bound.
     pub fn timeline(&self, run: u64) -> Result<Vec<Event<'_>>> {
-        let (experiment, mut events) = (self.experiment(), Vec::new());
-        let (mut simulator, mut stopwatches) =
-            (Simulator::new(experiment), Stopwatches::new(&self.lasts));
+        let (mut simulator, mut stopwatches) = self.start(self.watches.len());
+        let mut events = Vec::new();
         self.row(&mut simulator, &mut stopwatches, run, |now, cell| {
             events.push(Event { now: tidy(now, now), column: events.len(), cell });
         })?;
@@ -262,7 +274,7 @@ impl Sampler<'_> {
         for column in &self.columns {
             let (known, cell) = match *column {
                 Column::Monitor(process, watch) => (
-                    stopwatches.watches[watch].since,
+                    stopwatches.watches[self.row_watches + watch].since,
                     Cell::Location(&simulator.locations[process].name),
                 ),
                 Column::Time(watch) => {

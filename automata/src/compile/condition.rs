@@ -120,7 +120,7 @@ impl Compiler {
                     sides => Clause::Holds(Expr::Race(relation, Box::new(sides))),
                 }
             }
-            (expr, _) => Clause::Holds(expr),
+            (expr, _) => as_shared(&expr).unwrap_or(Clause::Holds(expr)),
         };
         all.condition.is_intricate |= uses.clocks && matches!(clause, Clause::Holds(_));
         all.condition.clauses.push(match clause {
@@ -148,6 +148,16 @@ impl Compiler {
         all.rates.get_or_insert_default().push(ClockRate { clock: address, rate, unless, site });
         Ok(())
     }
+}
+
+fn as_shared(expr: &Expr) -> Option<Clause> {
+    let (operand, relation, limit) = match expr {
+        Expr::Compare(relation, sides) => (&sides[0], *relation, sides[1].constant()?),
+        Expr::Not(operand) => (&**operand, Relation::EQUAL, 0.0),
+        _ => (expr, Relation::UNEQUAL, 0.0),
+    };
+    let Expr::Cell(cell) = *operand else { return None };
+    Some(Clause::Shared { cell: cell as usize, relation, limit })
 }
 
 /// The clock and the rate of `x' == rate`.

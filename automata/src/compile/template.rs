@@ -6,7 +6,7 @@ use crate::code::{Address, Expr, Operator};
 use crate::document;
 use crate::error::{Fallible, Site, fail};
 use crate::machine::Visibility;
-use crate::network::{Clause, Edge, Haste, Location, Network, Process};
+use crate::network::{Action, Clause, Edge, Haste, Location, Network, Process};
 use crate::syntax::{self, Binding, Declaration, Joint, Node, Parameter, Parser, parse};
 
 /// What a location or an edge adds to a model's size, apart from its labels.
@@ -180,7 +180,7 @@ impl Compiler {
             known_channel: Edge::COMPUTED,
             is_urgent: false,
             weight,
-            update: labels.update.iter().map(|node| self.action(node)).collect::<Fallible<_>>()?,
+            update: labels.update.iter().map(|node| self.update(node)).collect::<Fallible<_>>()?,
             target: first + written.target,
             site,
         };
@@ -198,6 +198,21 @@ impl Compiler {
             network.locations[source].outputs.push(edge);
         }
         Ok(())
+    }
+
+    fn update(&mut self, node: &Node) -> Fallible<Action> {
+        let expr = self.action(node)?;
+        if let Expr::Store(_, operands) | Expr::SetClock(_, operands) = &expr
+            && let [Expr::Const(address), Expr::Const(value)] = **operands
+            && value.is_finite()
+            && self.machine.admits(address as Address, value)
+        {
+            return Ok(match expr {
+                Expr::Store(..) => Action::Set { cell: address as usize, value },
+                _ => Action::Restart { clock: address as usize, value },
+            });
+        }
+        Ok(Action::Evaluate(expr))
     }
 
     fn synchronise(&mut self, edge: &mut Edge, channel: &Node) -> Fallible<()> {

@@ -2,17 +2,20 @@
 
 use super::Machine;
 use super::time::{Line, Span, is_by, nudge};
-use crate::code::Relation;
 use crate::network::{Clause, Condition};
 
 impl Machine {
     /// Whether a condition holds now.
     pub fn meets(&mut self, condition: &Condition) -> bool {
-        condition.clauses.iter().all(|clause| match clause {
-            Clause::Holds(expr) => self.holds(expr),
-            _ => {
-                let (clock, relation, limit) = self.sides(clause);
+        condition.clauses.iter().all(|clause| match *clause {
+            Clause::Holds(ref expr) => self.holds(expr),
+            Clause::Shared { cell, relation, limit } => relation.holds(self.read(cell), limit),
+            Clause::Bound { ref clock, relation, ref limit } => {
+                let (clock, limit) = (self.clock(clock), self.value(limit));
                 self.compare(relation, clock, Line::level(limit))
+            }
+            Clause::Own { clock, relation, limit } => {
+                self.compare(relation, self.clock_at(clock), Line::level(limit))
             }
         })
     }
@@ -24,39 +27,38 @@ impl Machine {
             return self.search(condition, span);
         }
         for clause in &condition.clauses {
-            match *clause {
-                Clause::Own { clock, relation, limit } => match self.clock_at(clock) {
-                    Line { value, slope: 1.0, since } => {
-                        span = span.narrow(relation, since + (limit - value))?;
-                    }
-                    _ => span = self.bound(clause, span)?,
-                },
-                Clause::Holds(ref expr) => self.holds(expr).then_some(())?,
-                Clause::Bound { .. } => span = self.bound(clause, span)?,
+            // A jump through a table of all four kinds is mispredicted more often than these tests.
+            if let Clause::Own { clock, relation, limit } = *clause
+                && let Line { value, slope: 1.0, since } = self.clock_at(clock)
+            {
+                span = span.narrow(relation, since + (limit - value))?;
+            } else if let Clause::Shared { cell, relation, limit } = *clause {
+                relation.holds(self.read(cell), limit).then_some(())?;
+            } else {
+                span = self.restrict(clause, span)?;
             }
         }
         Some(span)
     }
 
-    fn bound(&mut self, clause: &Clause, span: Span) -> Option<Span> {
-        let (clock, relation, limit) = self.sides(clause);
+    /// The part of a span in which a clause holds.
+    #[inline(never)]
+    fn restrict(&mut self, clause: &Clause, span: Span) -> Option<Span> {
+        let (clock, relation, limit) = match *clause {
+            Clause::Holds(ref expr) => return self.holds(expr).then_some(span),
+            Clause::Shared { cell, relation, limit } => {
+                return relation.holds(self.read(cell), limit).then_some(span);
+            }
+            Clause::Bound { ref clock, relation, ref limit } => {
+                (self.clock(clock), relation, self.value(limit))
+            }
+            Clause::Own { clock, relation, limit } => (self.clock_at(clock), relation, limit),
+        };
         let gap = clock.gap(Line::level(limit), self.now);
         match gap.slope {
             0.0 => relation.holds(gap.value, 0.0).then_some(span),
             0.0.. => span.narrow(relation, gap.root()),
             _ => span.narrow(relation.flipped(), gap.root()),
-        }
-    }
-
-    /// Any clause, as a comparison of a line with a number.
-    #[inline(always)]
-    fn sides(&mut self, clause: &Clause) -> (Line, Relation, f64) {
-        match *clause {
-            Clause::Holds(ref expr) => (Line::level(self.holds(expr).into()), Relation::EQUAL, 1.0),
-            Clause::Bound { ref clock, relation, ref limit } => {
-                (self.clock(clock), relation, self.value(limit))
-            }
-            Clause::Own { clock, relation, limit } => (self.clock_at(clock), relation, limit),
         }
     }
 

@@ -112,6 +112,12 @@ impl Machine {
         self.slots[address as usize].visibility
     }
 
+    /// Whether a value is in a cell's range.
+    pub fn admits(&self, address: Address, value: f64) -> bool {
+        let Slot { low, high, .. } = self.slots[address as usize];
+        (low..=high).contains(&value)
+    }
+
     /// The variable that holds a cell, and its cells.
     pub fn variable(&self, address: Address) -> (&str, std::ops::Range<Address>) {
         let next = self.names.partition_point(|name| name.0 <= address);
@@ -189,7 +195,15 @@ impl Machine {
             self.values[address] = value;
         } else if !self.may_write {
             self.forbid(address, site);
-        } else if self.values[address] != value {
+        } else {
+            self.change(address, value);
+        }
+    }
+
+    /// Writes a cell, unchecked, and wakes nobody if it had that value.
+    #[inline(always)]
+    pub fn change(&mut self, address: usize, value: f64) {
+        if self.values[address] != value {
             self.set(address, value);
         }
     }

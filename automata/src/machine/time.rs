@@ -56,12 +56,16 @@ impl Span {
         // In this order, a limit that is not a number is never met.
         let later = |time: f64| if time < self.from { self.from } else { time };
         let earlier = |time: f64| if self.to < time { self.to } else { time };
-        match relation {
-            Relation::AT_LEAST => self.from = later(meeting),
-            Relation::AT_MOST => self.to = earlier(meeting),
-            Relation::GREATER => self.from = later(meeting + nudge(meeting)),
-            Relation::LESS => self.to = earlier(meeting - nudge(meeting)),
-            _ => (self.from, self.to) = (later(meeting), earlier(meeting)),
+        // The usual two come first, since a jump through a table of all five is slower.
+        if relation == Relation::AT_MOST {
+            self.to = earlier(meeting);
+        } else if relation == Relation::AT_LEAST {
+            self.from = later(meeting);
+        } else {
+            let margin = if relation.allows(Relation::EQUAL) { 0.0 } else { nudge(meeting) };
+            let (from, to) = (later(meeting + margin), earlier(meeting - margin));
+            self.from = if relation.allows(Relation::LESS) { self.from } else { from };
+            self.to = if relation.allows(Relation::GREATER) { self.to } else { to };
         }
         is_by(self.from, self.to).then_some(self)
     }

@@ -48,6 +48,7 @@ impl Simulator<'_> {
     }
 
     /// All old claims go before any new one is made, so that a broadcast can hand a clock over.
+    #[inline(never)]
     fn renew_claims(&mut self) -> Fallible<()> {
         let (Some(rates), machine) = (&mut self.rates, &mut self.machine) else { return Ok(()) };
         if rates.conflict.is_some() {

@@ -5,7 +5,7 @@ use super::agenda::choose;
 use crate::code::Address;
 use crate::error::{Fallible, fail};
 use crate::machine::EACH_STEP;
-use crate::network::{Edge, Haste, Location};
+use crate::network::{Action, Edge, Haste, Location};
 use rand::RngExt;
 
 /// Up to this many receiving edges are scanned faster than they are searched.
@@ -127,7 +127,11 @@ impl<'a> Simulator<'a> {
         let target = loop {
             self.machine.begin_update();
             for action in &edge.update {
-                self.machine.perform(action);
+                match *action {
+                    Action::Set { cell, value } => self.machine.change(cell, value),
+                    Action::Restart { clock, value } => self.machine.restart_clock(clock, value),
+                    Action::Evaluate(ref expr) => self.machine.perform(expr),
+                }
             }
             self.check(process)?;
             match &self.experiment.network.locations[edge.target] {

@@ -22,10 +22,11 @@ struct Location {
 }
 
 struct Edge {
-    /// The guard is `from <= x <= to`, and perhaps `v[v[0]] != value`.
+    /// The guard is `from <= x <= to`, and perhaps `v[v[0]] != value` or `v[1] != value`.
     from: f64,
     to: f64,
     unless: Option<usize>,
+    is_indirect: bool,
     sends: bool,
     /// The update is `x = 0, v[index] = value`.
     sets: (usize, usize),
@@ -46,6 +47,7 @@ fn generate(rng: &mut RunRng) -> Vec<Vec<Location>> {
                 from: if haste.is_empty() { from } else { 0.0 },
                 to: if number == 0 { 1e6 } else { from + 0.5 },
                 unless: (number > 0).then(|| rng.random_range(0..3)),
+                is_indirect: rng.random_bool(0.5),
                 sends: rng.random_bool(0.3),
                 sets: (rng.random_range(0..3), rng.random_range(0..3)),
                 target: rng.random_range(0..if haste.is_empty() { LOCATIONS } else { 2 }),
@@ -74,8 +76,10 @@ fn sketch(network: &[Vec<Location>]) -> String {
         {
             let bound = bound.map_or(String::new(), |bound| format!("&& x <= {bound}"));
             text += &format!("\nL{l} {haste} @rate 1 + v[0] @invariant x' == {clock_rate} {bound}");
-            for Edge { from, to, unless, sends, sets: (index, value), target } in edges {
-                let unless = unless.map_or(String::new(), |value| format!("&& v[v[0]] != {value}"));
+            for Edge { from, to, unless, is_indirect, sends, sets: (index, value), target } in edges
+            {
+                let read = if *is_indirect { "v[v[0]]" } else { "v[1]" };
+                let unless = unless.map_or(String::new(), |value| format!("&& {read} != {value}"));
                 let sync = if *sends { "@sync c!" } else { "" };
                 text +=
                     &format!("\nL{l} -> L{target} @guard x >= {from} && x <= {to} {unless} {sync}");
@@ -96,7 +100,8 @@ fn run(network: &[Vec<Location>], rng: &mut RunRng) -> [f64; PROCESSES] {
     let mut now = 0.0;
     loop {
         let here: [&Location; PROCESSES] = std::array::from_fn(|p| &network[p][at[p]]);
-        let is_open = |edge: &&Edge| edge.unless != Some(v[v[0]]);
+        let is_open =
+            |edge: &&Edge| edge.unless != Some(v[if edge.is_indirect { v[0] } else { 1 }]);
         let any_committed = here.iter().any(|location| location.haste == "committed");
         let draw = |p: usize| {
             let Location { bound, haste, clock_rate, edges, .. } = here[p];
