@@ -12,8 +12,11 @@ pub struct Network {
     pub locations: Vec<Location>,
     /// By a channel's address, the processes that may ever receive on it, in the system's order.
     pub listeners: Vec<Vec<u32>>,
-    /// The initialisers that draw random numbers, and so belong to each run.
+    /// What starts each run: the initialisers that draw random numbers, and `__ON_BEGIN__`.
     pub setup: Vec<Statement>,
+    /// The calls of `before_update` and `after_update`.
+    pub before_step: Option<Expr>,
+    pub after_step: Option<Expr>,
     /// Whether any run has sampled something curved.
     pub has_sampled: AtomicBool,
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod observers;
+mod plan;
 mod statistics;
 mod trajectory;
 
@@ -14,11 +15,12 @@ use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Result, Text, fail};
 use crate::network::Network;
 use crate::runs::Runs;
-use crate::simulator::{Bound, Experiment, Simulator, Watch};
+use crate::simulator::{Experiment, Simulator, Watch};
 use crate::syntax::Node;
-use crate::syntax::query::{self, Chance, Filter, Measure, Path, Question, Scope};
+use crate::syntax::query::{self, Chance, Filter, Path, Question, Scope};
 use crate::{Settings, limits};
-use observers::{Conditional, Formula, Greatest, Temporal};
+use observers::{Conditional, Formula, Greatest};
+use plan::{Plan, count};
 use statistics::{Moments, Precision, Wald};
 use std::ops::ControlFlow;
 use trajectory::Recorder;
@@ -57,57 +59,6 @@ struct Checker<'a> {
     network: &'a Network,
     compiler: Compiler,
     settings: &'a Settings,
-}
-
-/// A compiled scope, and what is watched within it.
-struct Plan {
-    bound: Bound,
-    runs: Option<u64>,
-    watches: Vec<Watch>,
-}
-
-impl Plan {
-    fn new(compiler: &mut Compiler, Scope { measure, limit, runs }: &Scope) -> Fallible<Self> {
-        let value = compiler.constant(limit)?;
-        if !value.is_finite() || (value < 0.0 && !matches!(measure, Measure::Cost(_))) {
-            fail!(limit.site, "the bound cannot be {value}");
-        }
-        let bound = match measure {
-            Measure::Time => Bound::Time(value),
-            Measure::Steps => Bound::Steps(value as u64),
-            Measure::Cost(cost) => Bound::Cost(Watch::number(compiler, cost)?, value),
-        };
-        let runs = runs.as_ref().map(|runs| count(compiler, runs)).transpose()?;
-        Ok(Self { bound, runs, watches: Vec::new() })
-    }
-
-    fn of_chance(
-        compiler: &mut Compiler,
-        Chance { scope, path }: &Chance,
-    ) -> Fallible<(Self, Formula)> {
-        let mut plan = Self::new(compiler, scope)?;
-        plan.formula(compiler, path).map(|formula| (plan, formula))
-    }
-
-    fn formula(&mut self, compiler: &mut Compiler, path: &Path) -> Fallible<Formula> {
-        let (temporal, states) = match path {
-            Path::Eventually(state) => (Temporal::Eventually, vec![state]),
-            Path::Always(state) => (Temporal::Always, vec![state]),
-            Path::Until(before, goal) => (Temporal::Until, vec![before, goal]),
-        };
-        let formula = Formula::new(temporal, self.watches.len());
-        for state in states {
-            self.watches.push(Watch::truth(compiler, state)?);
-        }
-        Ok(formula)
-    }
-}
-
-fn count(compiler: &mut Compiler, node: &Node) -> Fallible<u64> {
-    match compiler.constant(node)? {
-        count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
-        count => fail!(node.site, "the number of runs cannot be {count}"),
-    }
 }
 
 fn judge(simulator: &mut Simulator, run: u64, mut formula: Formula) -> Result<Formula> {

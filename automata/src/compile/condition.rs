@@ -6,6 +6,7 @@ use crate::error::{Fallible, Site, fail};
 use crate::machine::Visibility;
 use crate::network::{Clause, ClockRate, Condition};
 use crate::syntax::{Joint, Kind, Node};
+use foldhash::HashSet;
 
 const ODE: &str = "this rate depends on a clock: ODEs (differential equations) are not supported";
 
@@ -14,6 +15,8 @@ struct Conjunction {
     condition: Condition,
     /// Only an invariant may have them.
     rates: Option<Vec<ClockRate>>,
+    /// The indices of the rates that read a clock.
+    reading_clocks: Vec<usize>,
     /// Inside `a || x' == 0`, this has `a`, and its size.
     alternatives: Vec<(Expr, usize)>,
 }
@@ -29,7 +32,15 @@ impl Compiler {
         site: Site,
     ) -> Fallible<(Condition, Vec<ClockRate>)> {
         let invariant = self.conjunction(nodes, site, Some(Vec::new()))?;
-        Ok((invariant.condition, invariant.rates.unwrap_or_default()))
+        let mut rates = invariant.rates.unwrap_or_default();
+        let stopped = rates.iter().filter_map(stopped_clock).collect();
+        let mut doubtful = invariant.reading_clocks.iter().map(|&index| &rates[index]);
+        if let Some(ode) = doubtful.find(|claim| !is_steady(&claim.rate, &stopped)) {
+            fail!(ode.site, "{ODE}");
+        }
+        // A clock is stopped before it is read, since stopping it would wake the reader again.
+        rates.sort_by_key(|claim| stopped_clock(claim).is_none());
+        Ok((invariant.condition, rates))
     }
 
     fn conjunction(
@@ -40,7 +51,8 @@ impl Compiler {
     ) -> Fallible<Conjunction> {
         let site = nodes.first().map_or(site, |node| node.site);
         let condition = Condition { clauses: Vec::new(), is_intricate: false, site };
-        let mut all = Conjunction { condition, rates, alternatives: Vec::new() };
+        let mut all =
+            Conjunction { condition, rates, reading_clocks: Vec::new(), alternatives: Vec::new() };
         nodes.iter().try_for_each(|node| self.conjunct(node, &mut all))?;
         Ok(all)
     }
@@ -141,12 +153,40 @@ impl Compiler {
             fail!(site, "only a clock has a rate, and this is {}", ty.noun());
         }
         let (rate, uses) = self.noting_uses(|this| this.number(rate))?;
-        if uses.clocks {
-            fail!(site, "{ODE}");
-        }
         let unless = self.alternative(all, site)?;
-        all.rates.get_or_insert_default().push(ClockRate { clock: address, rate, unless, site });
+        let rates = all.rates.get_or_insert_default();
+        all.reading_clocks.extend(uses.clocks.then_some(rates.len()));
+        rates.push(ClockRate { clock: address, rate, unless, site });
         Ok(())
+    }
+}
+
+/// The clock of `x' == 0`.
+fn stopped_clock(claim: &ClockRate) -> Option<Address> {
+    let stops = claim.rate.constant() == Some(0.0) && claim.unless.constant() == Some(0.0);
+    claim.clock.constant().filter(|_| stops).map(|address| address as Address)
+}
+
+/// Whether it is plain to see that an expression reads no clock but these.
+fn is_steady(expr: &Expr, stopped: &HashSet<Address>) -> bool {
+    let are_steady = |parts: &[Expr]| parts.iter().all(|part| is_steady(part, stopped));
+    match expr {
+        Expr::Const(_) | Expr::Local(_) | Expr::Cell(_) => true,
+        Expr::Clock(address) => {
+            address.constant().is_some_and(|at| stopped.contains(&(at as Address)))
+        }
+        Expr::Not(operand) | Expr::Load(operand) => is_steady(operand, stopped),
+        Expr::Element(element) => {
+            is_steady(&element.base, stopped) && is_steady(&element.index, stopped)
+        }
+        Expr::Arithmetic(_, _, sides) | Expr::Compare(_, sides) | Expr::Race(_, sides) => {
+            are_steady(&**sides)
+        }
+        Expr::Choose(parts) => are_steady(&**parts),
+        Expr::All(parts) | Expr::Any(parts) | Expr::Sum(parts) | Expr::Builtin(_, _, parts) => {
+            are_steady(parts)
+        }
+        _ => false,
     }
 }
 

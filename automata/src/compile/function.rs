@@ -76,6 +76,14 @@ impl Compiler {
         }
     }
 
+    /// A call of a function that UPPAAL calls by itself, if the model has one of this name.
+    pub(super) fn hook(&mut self, name: &str) -> Fallible<Option<Expr>> {
+        let symbol = self.scopes.find(name).cloned();
+        let Some(Symbol::Function(function, _)) = &symbol else { return Ok(None) };
+        let site = function.site;
+        self.call_symbol(symbol, name, &[], site).map(|call| Some(call.expr))
+    }
+
     fn call_symbol(
         &mut self,
         symbol: Option<Symbol>,

@@ -5,7 +5,7 @@ use super::scope::{Symbol, View};
 use super::template::Template;
 use super::types::Shape;
 use super::{Compiler, Type, Uses, Value, fold};
-use crate::code::{Element, Expr};
+use crate::code::{Element, Expr, Statement};
 use crate::document::{self, Document};
 use crate::error::{Error, Fallible, Result, Site, Sources, fail};
 use crate::limits;
@@ -101,6 +101,11 @@ impl<'a> Builder<'a> {
                 fail!(site, "`{name}` is listed twice");
             }
         }
+        for name in ["__ON_CONSTRUCT__", "__ON_BEGIN__"] {
+            self.network.setup.extend(compiler.hook(name)?.map(Statement::Evaluate));
+        }
+        self.network.before_step = compiler.hook("before_update")?;
+        self.network.after_step = compiler.hook("after_update")?;
         // Unlike a process, a query must watch the variables of processes.
         (compiler.families, compiler.functions) = (families, Default::default());
         self.network.listeners.resize(compiler.machine.values.len(), Vec::new());

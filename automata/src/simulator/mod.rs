@@ -36,6 +36,7 @@
 //! buffer is kept from run to run, so steps stop allocating.
 
 mod agenda;
+mod failures;
 mod rates;
 mod step;
 mod tournament;
@@ -46,7 +47,7 @@ pub use watches::{Observer, Watch};
 
 use crate::code::Expr;
 use crate::compile::Compiler;
-use crate::error::{Error, Fallible, Fault, Result, Sources, fail};
+use crate::error::{Fallible, Result, Sources};
 use crate::machine::{EACH_DELAY, Grid, Machine, Readers, Span, is_by};
 use crate::network::{Edge, Haste, Location, Network, Process};
 use crate::{Settings, limits};
@@ -169,17 +170,6 @@ impl<'a> Simulator<'a> {
         self.machine.begin_look();
         let value = self.machine.value(expr);
         self.machine.fault().map(|()| value).map_err(|fault| self.explain(fault, run))
-    }
-
-    #[cold]
-    pub fn explain(&mut self, fault: Fault, run: u64) -> Error {
-        let mut error = self.experiment.sources.explain(fault);
-        let process = self.suspect.take().map(|process| {
-            format!(", in process `{}`", self.experiment.network.processes[process].name)
-        });
-        error.message +=
-            &format!(" (at time {}{})", self.machine.now as f32, process.unwrap_or_default());
-        Error { run: Some(run), ..error }
     }
 
     /// Takes the machine's fault, which arose in a process.
@@ -317,42 +307,6 @@ impl<'a> Simulator<'a> {
         }
         self.machine.readers.woken.clear();
         Ok(())
-    }
-
-    #[cold]
-    fn give_up(&mut self, process: usize, is_zeno: bool) -> Fallible<()> {
-        let (site, limit) = (self.locations[process].site, self.experiment.max_steps);
-        self.suspect = Some(process);
-        if !is_zeno {
-            fail!(site, "the run has not reached its bound within the limit of {limit} steps");
-        }
-        fail!(
-            site,
-            "a Zeno run: it passes the limit of {} steps in which no time passes",
-            limits::STEPS_PER_INSTANT
-        )
-    }
-
-    #[cold]
-    fn timelock(&mut self) -> Fallible<()> {
-        let stuck = self.agenda.queue(Queue::Stuck).iter().map(|&process| process as usize);
-        let is_committed = |process: usize| self.locations[process].haste == Haste::Committed;
-        let process = stuck.min_by_key(|&process| (!is_committed(process), process)).unwrap_or(0);
-        let Location { name, haste, invariant, site, .. } = self.locations[process];
-        self.suspect = Some(process);
-        match haste {
-            _ if !self.options[process].is_empty() => {
-                fail!(
-                    site,
-                    "`{name}` has an edge to take, but no bound in its invariant and no exponential rate"
-                )
-            }
-            Haste::None => fail!(
-                invariant.site,
-                "a timelock: the invariant of `{name}` runs out, and no edge is enabled"
-            ),
-            _ => fail!(site, "a timelock: no time may pass in `{name}`, and no edge is enabled"),
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Simulator;
 use super::agenda::choose;
-use crate::code::Address;
+use crate::code::{Address, Expr};
 use crate::error::{Fallible, fail};
 use crate::machine::EACH_STEP;
 use crate::network::{Action, Edge, Haste, Location};
@@ -61,14 +61,24 @@ impl<'a> Simulator<'a> {
     #[inline(always)]
     fn step(&mut self, sender: usize, edge: &'a Edge) -> Fallible<()> {
         self.find_receivers(sender, edge)?;
+        let network = self.experiment.network;
+        network.before_step.iter().try_for_each(|call| self.hook(call))?;
         self.follow(sender, edge)?;
         for index in 0..self.receivers.len() {
             let (receiver, edge) = self.receivers[index];
             self.follow(receiver, edge)?;
         }
+        network.after_step.iter().try_for_each(|call| self.hook(call))?;
         self.machine.readers.note_write(EACH_STEP);
         self.steps += 1;
         Ok(())
+    }
+
+    #[cold]
+    fn hook(&mut self, call: &Expr) -> Fallible<()> {
+        self.machine.begin_update();
+        self.machine.perform(call);
+        self.machine.fault()
     }
 
     #[inline(always)]

@@ -48,13 +48,22 @@ impl Parser<'_> {
             ["dynamic", _] => fail!(site, "dynamic spawning (`dynamic`) is not supported"),
             ["chan", "priority"] => fail!(site, "channel priorities are not supported"),
             ["import", _] => fail!(site, "external functions (`import`) are not supported"),
-            [word @ ("before_update" | "after_update"), _] => {
-                fail!(site, "`{word}` is not supported")
-            }
+            ["before_update" | "after_update", "{"] => self.hook(),
             ["system", _] => self.system(),
             [_, "=" | ":=" | "("] => self.instance(),
             _ => self.local_declaration(true),
         }
+    }
+
+    /// `after_update { a, b }` is the older way to write a function of that name.
+    fn hook(&mut self) -> Fallible<Declaration> {
+        let (site, name, ()) = (self.site(), self.name()?, self.expect("{")?);
+        let statement = Box::new(Statement::Evaluate(self.list("}", Self::expression)?));
+        self.expect("}")?;
+        let (result, parameters) =
+            (TypeName { base: Base::Void, is_const: false, site }, Vec::new());
+        let body = Body { statement, may_change: Default::default() };
+        Ok(Declaration::Function(Arc::new(Function { name, site, result, parameters, body })))
     }
 
     fn system(&mut self) -> Fallible<Declaration> {

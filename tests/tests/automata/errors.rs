@@ -37,6 +37,7 @@ fn what_is_not_supported_is_refused_by_name_and_place() {
         &["ODEs"],
     );
     says("clock x, y; ;; P()\nA @invariant y < 1 || x' == 0 ;; system P;", &["ODEs"]);
+    says("clock x, v, w; ;; P()\nA @invariant w' == 0 && x' == w + v ;; system P;", &["ODEs"]);
     says("const string s = \"lib.so\"; ;; P()\nA ;; system P;", &["external functions"]);
     says("dynamic Q(); ;; P()\nA ;; system P;", &["spawning", "global declarations"]);
     says(";; P()\nA\nA -> A @update spawn P() ;; system P;", &["spawning", "update of A -> A"]);

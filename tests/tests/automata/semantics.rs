@@ -256,6 +256,31 @@ fn a_rate_may_apply_on_a_condition() {
 }
 
 #[test]
+fn a_rate_may_read_a_clock_that_its_invariant_stops() {
+    let model = model(
+        "clock t, energy, power = 2; ;; P()\nA @invariant energy' == 3 * power && power' == 0
+         ;; Dial()\nA @invariant t <= 1\nA -> A @guard t == 1 @update power = power + 1, t = 0 ;; system P, Dial;",
+    );
+    expect(&model, &[("E[<=3](max: energy)", 27.0)]);
+}
+
+#[test]
+fn special_functions_run_at_the_start_and_around_each_step() {
+    for hooks in [
+        "void before_update() { note(3); } void after_update() { note(6); }",
+        "before_update { note(3) } after_update { note(6) }",
+    ] {
+        let model = model(&format!(
+            "int32_t digits; void note(int digit) {{ digits = 10 * digits + digit; }} broadcast chan c; {hooks}
+             void __ON_BEGIN__() {{ note(2); }} void __ON_CONSTRUCT__() {{ note(1); }}
+             ;; S()\nA urgent\nB\nA -> B @guard digits == 12 @sync c! @update note(4)
+             ;; R()\nA\nB\nA -> B @guard digits == 12 @sync c? @update note(5) ;; system S, R;"
+        ));
+        expect(&model, &[("E[<=1](max: digits)", 123456.0)]);
+    }
+}
+
+#[test]
 fn a_receiver_may_choose_between_channels() {
     let model = model(
         "broadcast chan a, b[2]; int n = 1; ;; S()\nA urgent\nB\nA -> B @sync b[1]!

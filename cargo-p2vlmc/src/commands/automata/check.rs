@@ -1,15 +1,13 @@
 //! `automata check`: answers queries.
 
-use super::Subject;
-use super::trajectories::{self, Summary};
+use super::answer::{Checked, Estimated, Outcome, shortened};
+use super::{Subject, trajectories};
 use crate::Status;
-use crate::console::{self, count, counted};
+use crate::console;
 use crate::session::Session;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
-use p2vlmc_automata::{Answer, Estimate, Query, Settings};
-use serde::Serialize;
-use std::fmt;
+use p2vlmc_automata::{Answer, Query, Settings};
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -119,114 +117,4 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     });
     subject.note_sampling(&model);
     Ok(status)
-}
-
-fn shortened(query: &str) -> String {
-    query.char_indices().nth(160).map_or(query.to_owned(), |(end, _)| format!("{}…", &query[..end]))
-}
-
-#[derive(Serialize)]
-struct Checked {
-    query: String,
-    #[serde(flatten)]
-    outcome: Outcome,
-    #[serde(skip)]
-    alpha: f64,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Outcome {
-    Probability {
-        runs: u64,
-        #[serde(flatten)]
-        estimate: Estimated,
-        successes: u64,
-        trials: u64,
-        mean_time: Option<Estimated>,
-    },
-    Test {
-        runs: u64,
-        holds: Option<bool>,
-        #[serde(flatten)]
-        estimate: Estimated,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        against: Option<Estimated>,
-    },
-    Expectation {
-        runs: u64,
-        #[serde(flatten)]
-        estimate: Estimated,
-        sd: f64,
-    },
-    Simulation(Summary),
-    Skipped {
-        skipped: &'static str,
-    },
-}
-
-#[derive(Serialize)]
-struct Estimated {
-    estimate: f64,
-    interval: [f64; 2],
-}
-
-impl From<Estimate> for Estimated {
-    fn from(Estimate { value, interval }: Estimate) -> Self {
-        Self { estimate: value, interval }
-    }
-}
-
-/// With as many digits as the interval's width deserves.
-impl fmt::Display for Estimated {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { estimate, interval: [low, high] } = *self;
-        if !(high - low).is_normal() {
-            return write!(f, "{estimate} [{low}, {high}]");
-        }
-        let digits = (2.0 - (high - low).log10().ceil()).clamp(0.0, 14.0) as usize + 1;
-        write!(f, "{estimate:.digits$} [{low:.digits$}, {high:.digits$}]")
-    }
-}
-
-impl fmt::Display for Checked {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let confidence = format!("at {}%", (100.0 - 100.0 * self.alpha) as f32);
-        write!(f, "{}\n  ", shortened(&self.query))?;
-        match &self.outcome {
-            Outcome::Probability { runs, estimate, successes, trials, mean_time } => {
-                write!(
-                    f,
-                    "{estimate} {confidence}: {} of {}",
-                    count(*successes),
-                    counted(*trials, "run")
-                )?;
-                if trials < runs {
-                    write!(f, " that met the condition, among {}", count(*runs))?;
-                }
-                mean_time
-                    .iter()
-                    .try_for_each(|time| write!(f, "\n  when it is met, the mean time is {time}"))
-            }
-            Outcome::Test { runs, holds, estimate, against } => {
-                let verdict = holds
-                    .map_or("undecided", |holds| if holds { "holds" } else { "does not hold" });
-                write!(f, "{verdict} after {}: {estimate}", counted(*runs, "run"))?;
-                against.iter().try_for_each(|against| write!(f, " against {against}"))
-            }
-            Outcome::Expectation { runs: 1, estimate, .. } => {
-                write!(f, "{}, from 1 run", estimate.estimate)
-            }
-            Outcome::Expectation { runs, estimate, sd } => {
-                write!(
-                    f,
-                    "{estimate} {confidence}, from {} with sd {}",
-                    counted(*runs, "run"),
-                    console::real(*sd)
-                )
-            }
-            Outcome::Simulation(summary) => summary.fmt(f),
-            Outcome::Skipped { skipped } => write!(f, "skipped: {skipped}"),
-        }
-    }
 }

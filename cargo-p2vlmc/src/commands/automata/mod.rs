@@ -1,6 +1,8 @@
 //! The `automata` commands.
 
+mod answer;
 mod check;
+mod plot;
 mod sample;
 mod trajectories;
 
