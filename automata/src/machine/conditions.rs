@@ -34,6 +34,8 @@ impl Machine {
                 span = span.narrow(relation, since + (limit - value))?;
             } else if let Clause::Shared { cell, relation, limit } = *clause {
                 relation.holds(self.read(cell), limit).then_some(())?;
+            } else if let Clause::Holds(expr) = clause {
+                self.holds(expr).then_some(())?;
             } else {
                 span = self.restrict(clause, span)?;
             }

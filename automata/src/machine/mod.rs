@@ -13,7 +13,7 @@ mod time;
 pub use clocks::FRESH_CLOCK;
 pub use grid::Grid;
 pub use readers::Readers;
-pub use time::{Line, Span, is_by, tidy};
+pub use time::{Line, Span, is_by, nudge, tidy};
 
 use crate::code::Address;
 use crate::error::{Fallible, Fault, Site};

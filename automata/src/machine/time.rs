@@ -14,7 +14,7 @@ pub(super) fn tolerance(size: f64) -> f64 {
 
 /// How far a strict bound is from its limit.
 #[inline]
-pub(super) fn nudge(time: f64) -> f64 {
+pub fn nudge(time: f64) -> f64 {
     (4.0 * tolerance(time)).min(f64::MAX)
 }
 

@@ -4,7 +4,7 @@ use super::Simulator;
 use super::agenda::Queue;
 use crate::code::Expr;
 use crate::error::{Fallible, Site};
-use crate::machine::{EACH_STEP, Machine, Span, is_by};
+use crate::machine::{EACH_STEP, Machine, Span, is_by, nudge};
 use crate::network::{Haste, Location};
 use rand::RngExt;
 use rand_distr::Exp1;
@@ -45,7 +45,10 @@ impl Simulator<'_> {
             // With nothing to do, it is looked at again when its invariant runs out.
             _ if earliest == NEVER => (!is_by(latest, now)).then_some(latest),
             _ if is_by(urgent, earliest) || is_by(latest, earliest) => Some(earliest),
-            Some(rate) if latest == NEVER => Some(earliest + exponential(machine, rate)),
+            // However high the rate, it must not tie with what cannot wait.
+            Some(rate) if latest == NEVER => {
+                Some(earliest + exponential(machine, rate).max(nudge(earliest)))
+            }
             _ => {
                 let latest = if latest == NEVER { urgent } else { latest };
                 (latest < NEVER)

@@ -51,6 +51,16 @@ fn instants_that_differ_only_by_rounding_are_ties() {
 }
 
 #[test]
+fn a_high_rate_late_in_a_run_still_comes_after_what_cannot_wait() {
+    let model = model(
+        "clock x; int first; ;; U()\nA @invariant x <= 1e8\nB urgent\nC
+         A -> B @guard x == 1e8\nB -> C @update first = first ? first : 1
+         ;; X()\nA @rate 1e6\nB\nA -> B @guard x >= 1e8 @update first = first ? first : 2 ;; system U, X;",
+    );
+    expect(&model, &[("Pr[<=2e8](<> first == 1 && X.B)", 1.0)]);
+}
+
+#[test]
 fn a_clock_that_is_large_or_slow_still_meets_its_limits() {
     for (start, edges) in [
         ("x = 1000", "A @invariant x <= 1000\nA -> B @guard x == 1000"),
