@@ -4,15 +4,18 @@ use super::time::Span;
 
 /// The samples within a bound on time, unless a resolution is given.
 const SAMPLES: f64 = 1000.0;
-/// The stride of a guard or an invariant when nothing else suggests one. It is UPPAAL's.
+/// The first stride of a guard or an invariant, unless a resolution is given. It is UPPAAL's.
 const STRIDE: f64 = 0.01;
-/// Where the grid is coarse, each stride is this share of the way so far.
-const GROWTH: f64 = 0.1;
+/// The strides for which a look ahead keeps to a resolution, however far the bound is.
+const MOST_SAMPLES: f64 = 100_000.0;
+/// Where strides grow, each is this share of the way so far.
+const GROWTH: f64 = 0.05;
 /// A condition that has not changed within this many strides is taken never to.
 const REACH: f64 = 1e12;
 
 #[derive(Clone, Copy, Default)]
 pub struct Grid {
+    resolution: Option<f64>,
     stride: Option<f64>,
     /// The bound on time, or 0.
     end: f64,
@@ -21,7 +24,7 @@ pub struct Grid {
 impl Grid {
     pub fn new(resolution: Option<f64>, end: Option<f64>) -> Self {
         let share = end.map(|end| end / SAMPLES).filter(|stride| stride.is_normal());
-        Self { stride: resolution.or(share), end: end.unwrap_or(0.0) }
+        Self { resolution, stride: resolution.or(share), end: end.unwrap_or(0.0) }
     }
 
     /// The next time to sample a watch. With no stride, that is left to the steps.
@@ -35,12 +38,14 @@ impl Grid {
     /// goes on from there, ever coarser.
     pub(super) fn after(self, time: f64, now: f64, within: Span) -> f64 {
         let stride = self.stride.unwrap_or(STRIDE);
-        let beyond = time - self.end.max(now + SAMPLES * stride);
+        // What happens soon matters most, however long the run is.
+        let near = self.resolution.unwrap_or((GROWTH * (time - now)).max(STRIDE).min(stride));
+        let beyond = time - self.end.clamp(now + SAMPLES * stride, now + MOST_SAMPLES * stride);
         // A guard may start to hold just as the invariant ends, and rounding must not hide that.
         match within.brink() {
             last if time >= last => f64::INFINITY,
             last if beyond > REACH * stride => last,
-            last => last.min(time + stride.max(GROWTH * beyond)),
+            last => last.min(time + near.max(GROWTH * beyond)),
         }
     }
 }

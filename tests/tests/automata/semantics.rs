@@ -1,7 +1,7 @@
 //! How runs go, on models whose probabilities are known exactly.
 
-use crate::{estimate, expect, model, own};
-use p2vlmc_automata::Model;
+use crate::{answer, estimate, expect, model, own};
+use p2vlmc_automata::{Answer, Model, Settings};
 
 #[test]
 fn a_delay_is_uniform_in_a_bounded_window_and_exponential_otherwise() {
@@ -145,6 +145,19 @@ fn a_curved_guard_or_invariant_has_the_window_of_its_linear_twin() {
     for (one, other) in [(0, 1), (0, 2), (3, 4), (3, 5), (6, 7), (8, 9)] {
         let is_same = ends[one].iter().zip(ends[other]).all(|(a, b)| (a - b).abs() < 1e-9);
         assert!(is_same, "{:?} gives {:?}, not {:?}", twins[other], ends[other], ends[one]);
+    }
+}
+
+#[test]
+fn a_curved_guard_is_found_soon_in_a_long_run() {
+    let model = model(
+        "clock x; urgent broadcast chan go; ;; P()\nA\nB\nA -> B @guard fmod(x, 10) >= 9 @sync go! ;; system P;",
+    );
+    for resolution in [None, Some(0.01)] {
+        let settings = Settings { resolution, runs: Some(2), ..Settings::default() };
+        let found = answer(&model, "E[<=1e6](max: P.A * x)", settings);
+        let Answer::Expectation { estimate, .. } = found else { panic!("{found:?}") };
+        assert!((estimate.value - 9.0).abs() < 1e-9, "{estimate:?}");
     }
 }
 
