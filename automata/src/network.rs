@@ -3,6 +3,7 @@
 use crate::code::{Address, Expr, Relation, Statement};
 use crate::error::Site;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 
 #[derive(Default)]
 pub struct Network {
@@ -11,8 +12,13 @@ pub struct Network {
     pub locations: Vec<Location>,
     /// By a channel's address, the processes that may ever receive on it, in the system's order.
     pub listeners: Vec<Vec<u32>>,
-    /// The initialisers that draw random numbers, and so belong to each run.
+    /// What starts each run: the initialisers that draw random numbers, and `__ON_BEGIN__`.
     pub setup: Vec<Statement>,
+    /// The calls of `before_update` and `after_update`.
+    pub before_step: Option<Expr>,
+    pub after_step: Option<Expr>,
+    /// Whether any run has sampled something curved.
+    pub has_sampled: AtomicBool,
 }
 
 pub struct Process {
@@ -49,10 +55,11 @@ pub struct Location {
     pub site: Site,
 }
 
-/// `x' == rate`
+/// `unless || x' == rate`
 pub struct ClockRate {
     pub clock: Expr,
     pub rate: Expr,
+    pub unless: Expr,
     pub site: Site,
 }
 
@@ -65,7 +72,7 @@ pub struct Edge {
     pub known_channel: Address,
     pub is_urgent: bool,
     pub weight: Expr,
-    pub update: Vec<Expr>,
+    pub update: Vec<Action>,
     pub target: usize,
     /// Of the synchronisation, or of a branch's weight.
     pub site: Site,
@@ -73,6 +80,21 @@ pub struct Edge {
 
 impl Edge {
     pub const COMPUTED: Address = Address::MAX;
+}
+
+/// A part of an update. The commonest kinds need no evaluation and no check.
+pub enum Action {
+    /// The value is in the cell's range.
+    Set {
+        cell: usize,
+        value: f64,
+    },
+    /// The value is finite.
+    Restart {
+        clock: usize,
+        value: f64,
+    },
+    Evaluate(Expr),
 }
 
 /// A guard or an invariant: a conjunction.
@@ -86,6 +108,12 @@ pub struct Condition {
 
 pub enum Clause {
     Holds(Expr),
+    /// A global variable against a constant, such as `n > 0` or `!busy`.
+    Shared {
+        cell: usize,
+        relation: Relation,
+        limit: f64,
+    },
     /// `x <= limit`, with no clock in the limit. The relation is never `!=`.
     Bound {
         clock: Expr,

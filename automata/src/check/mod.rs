@@ -2,6 +2,7 @@
 
 mod answer;
 mod observers;
+mod plan;
 mod statistics;
 mod trajectory;
 
@@ -9,16 +10,17 @@ pub use answer::Answer;
 pub use statistics::{Estimate, Tally};
 pub use trajectory::Trajectory;
 
-use crate::code::{Expr, Operator};
+use crate::code::{Expr, Operator, Relation};
 use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Result, Text, fail};
 use crate::network::Network;
 use crate::runs::Runs;
-use crate::simulator::{Bound, Experiment, Simulator, Watch};
+use crate::simulator::{Experiment, Simulator, Watch};
 use crate::syntax::Node;
-use crate::syntax::query::{self, Chance, Filter, Measure, Path, Question, Scope};
+use crate::syntax::query::{self, Chance, Filter, Path, Question, Scope};
 use crate::{Settings, limits};
-use observers::{Conditional, Formula, Greatest, Temporal};
+use observers::{Conditional, Formula, Greatest};
+use plan::{Plan, count};
 use statistics::{Moments, Precision, Wald};
 use std::ops::ControlFlow;
 use trajectory::Recorder;
@@ -39,8 +41,8 @@ pub fn check(
         Question::Probability(chance, condition) => {
             checker.probability(&chance, condition.as_ref())
         }
-        Question::Hypothesis { chance, at_least, threshold } => {
-            checker.hypothesis(&chance, at_least, &threshold)
+        Question::Hypothesis { chance, relation, threshold } => {
+            checker.hypothesis(&chance, relation, &threshold)
         }
         Question::Comparison(chances) => checker.comparison(&chances),
         Question::Expectation { scope, is_max, value } => {
@@ -57,57 +59,6 @@ struct Checker<'a> {
     network: &'a Network,
     compiler: Compiler,
     settings: &'a Settings,
-}
-
-/// A compiled scope, and what is watched within it.
-struct Plan {
-    bound: Bound,
-    runs: Option<u64>,
-    watches: Vec<Watch>,
-}
-
-impl Plan {
-    fn new(compiler: &mut Compiler, Scope { measure, limit, runs }: &Scope) -> Fallible<Self> {
-        let value = compiler.constant(limit)?;
-        if !value.is_finite() || (value < 0.0 && !matches!(measure, Measure::Cost(_))) {
-            fail!(limit.site, "the bound cannot be {value}");
-        }
-        let bound = match measure {
-            Measure::Time => Bound::Time(value),
-            Measure::Steps => Bound::Steps(value as u64),
-            Measure::Cost(cost) => Bound::Cost(Watch::number(compiler, cost, false)?, value),
-        };
-        let runs = runs.as_ref().map(|runs| count(compiler, runs)).transpose()?;
-        Ok(Self { bound, runs, watches: Vec::new() })
-    }
-
-    fn of_chance(
-        compiler: &mut Compiler,
-        Chance { scope, path }: &Chance,
-    ) -> Fallible<(Self, Formula)> {
-        let mut plan = Self::new(compiler, scope)?;
-        plan.formula(compiler, path).map(|formula| (plan, formula))
-    }
-
-    fn formula(&mut self, compiler: &mut Compiler, path: &Path) -> Fallible<Formula> {
-        let (temporal, states) = match path {
-            Path::Eventually(state) => (Temporal::Eventually, vec![state]),
-            Path::Always(state) => (Temporal::Always, vec![state]),
-            Path::Until(before, goal) => (Temporal::Until, vec![before, goal]),
-        };
-        let formula = Formula::new(temporal, self.watches.len());
-        for state in states {
-            self.watches.push(Watch::truth(compiler, state)?);
-        }
-        Ok(formula)
-    }
-}
-
-fn count(compiler: &mut Compiler, node: &Node) -> Fallible<u64> {
-    match compiler.constant(node)? {
-        count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
-        count => fail!(node.site, "the number of runs cannot be {count}"),
-    }
 }
 
 fn judge(simulator: &mut Simulator, run: u64, mut formula: Formula) -> Result<Formula> {
@@ -169,7 +120,12 @@ impl Checker<'_> {
         Ok(Answer::Probability { runs, tally, estimate, mean_time })
     }
 
-    fn hypothesis(&mut self, chance: &Chance, at_least: bool, threshold: &Node) -> Result<Answer> {
+    fn hypothesis(
+        &mut self,
+        chance: &Chance,
+        relation: Relation,
+        threshold: &Node,
+    ) -> Result<Answer> {
         let (plan, formula) = self.explaining(|compiler| Plan::of_chance(compiler, chance))?;
         let threshold = self.explaining(|compiler| match compiler.constant(threshold)? {
             value @ 0.0..=1.0 => Ok(value),
@@ -194,16 +150,14 @@ impl Checker<'_> {
             },
         )?;
         let estimate = tally.estimate(alpha);
-        let is_trivial = threshold == f64::from(!at_least);
-        let holds = is_high
-            .or(is_above(estimate.interval, [threshold; 2]))
-            .map(|is_high| is_high == at_least);
-        Ok(Answer::Test {
-            runs: tally.trials,
-            holds: is_trivial.then_some(true).or(holds),
-            estimate,
-            against: None,
-        })
+        let holds = match [0.0, 1.0].map(|probability| relation.holds(probability, threshold)) {
+            // No probability could decide `>= 0` or `> 1` otherwise.
+            [at_zero, at_one] if at_zero == at_one => Some(at_zero),
+            [_, at_one] => is_high
+                .or(is_above(estimate.interval, [threshold; 2]))
+                .map(|is_high| is_high == at_one),
+        };
+        Ok(Answer::Test { runs: tally.trials, holds, estimate, against: None })
     }
 
     /// Wald's test on the pairs of independent runs in which the two sides differ.
@@ -237,7 +191,7 @@ impl Checker<'_> {
 
     fn expectation(&mut self, scope: &Scope, is_max: bool, value: &Node) -> Result<Answer> {
         let mut plan = self.explaining(|compiler| Plan::new(compiler, scope))?;
-        let mut watch = self.explaining(|compiler| Watch::number(compiler, value, true))?;
+        let mut watch = self.explaining(|compiler| Watch::number(compiler, value))?;
         if !is_max {
             watch.expr = Expr::Arithmetic(
                 Operator::Subtract,
@@ -286,7 +240,7 @@ impl Checker<'_> {
             }
             let mut plan = Plan::new(compiler, scope)?;
             for (_, value) in values {
-                plan.watches.push(Watch::number(compiler, value, true)?);
+                plan.watches.push(Watch::number(compiler, value)?);
             }
             plan.watches
                 .extend(filter.map(|filter| Watch::truth(compiler, &filter.goal)).transpose()?);

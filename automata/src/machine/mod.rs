@@ -4,11 +4,16 @@
 //! calls need, and is looked at once in a step.
 
 mod clocks;
+mod conditions;
 mod evaluate;
+mod grid;
 mod readers;
+mod time;
 
-pub use clocks::{Line, NOT_LINEAR, Span, is_by, tidy};
+pub use clocks::FRESH_CLOCK;
+pub use grid::Grid;
 pub use readers::Readers;
+pub use time::{Line, Span, is_by, nudge, tidy};
 
 use crate::code::Address;
 use crate::error::{Fallible, Fault, Site};
@@ -62,6 +67,9 @@ pub struct Machine {
     pub horizon: f64,
     /// Set by evaluation when a running clock is used other than linearly.
     pub is_curved: bool,
+    pub grid: Grid,
+    /// Whether something curved has been followed along the grid, and so only roughly.
+    pub has_sampled: bool,
     pub rng: RunRng,
     arguments: Vec<f64>,
     fuel: u64,
@@ -80,6 +88,8 @@ impl Machine {
             now: 0.0,
             horizon: f64::INFINITY,
             is_curved: false,
+            grid: Grid::default(),
+            has_sampled: false,
             rng: RunRng::new(0, 0),
             arguments: Vec::new(),
             fuel: limits::WORK_PER_STEP,
@@ -100,6 +110,12 @@ impl Machine {
 
     pub fn visibility(&self, address: Address) -> Visibility {
         self.slots[address as usize].visibility
+    }
+
+    /// Whether a value is in a cell's range.
+    pub fn admits(&self, address: Address, value: f64) -> bool {
+        let Slot { low, high, .. } = self.slots[address as usize];
+        (low..=high).contains(&value)
     }
 
     /// The variable that holds a cell, and its cells.
@@ -179,7 +195,15 @@ impl Machine {
             self.values[address] = value;
         } else if !self.may_write {
             self.forbid(address, site);
-        } else if self.values[address] != value {
+        } else {
+            self.change(address, value);
+        }
+    }
+
+    /// Writes a cell, unchecked, and wakes nobody if it had that value.
+    #[inline(always)]
+    pub fn change(&mut self, address: usize, value: f64) {
+        if self.values[address] != value {
             self.set(address, value);
         }
     }

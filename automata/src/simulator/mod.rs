@@ -21,7 +21,7 @@
 //! | 0 | all plan; `Ship` leaves a ticket at `busy` | 7.3 in 5..10 | never | 12.1 in 0..20 |
 //! | 7.3 | `Car` runs `busy = false, x = 0` | plans again | woken: 7.3 + 0.2 | keeps 12.1 |
 //!
-//! `x` is stored as the offset −7.3, so the delay wrote nothing. `Bus` was never looked at: given
+//! `x` is stored as 0 since 7.3, so a delay writes nothing. `Bus` was never looked at: given
 //! that it is past 7.3, its draw is uniform in 7.3..20.
 //!
 //! # The parts
@@ -36,6 +36,7 @@
 //! buffer is kept from run to run, so steps stop allocating.
 
 mod agenda;
+mod failures;
 mod rates;
 mod step;
 mod tournament;
@@ -46,13 +47,14 @@ pub use watches::{Observer, Watch};
 
 use crate::code::Expr;
 use crate::compile::Compiler;
-use crate::error::{Error, Fallible, Fault, Result, Sources, fail};
-use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by};
+use crate::error::{Fallible, Result, Sources};
+use crate::machine::{EACH_DELAY, Grid, Machine, Readers, Span, is_by};
 use crate::network::{Edge, Haste, Location, Network, Process};
 use crate::{Settings, limits};
 use agenda::{Agenda, Queue};
 use p2vlmc::RunRng;
 use rates::Rates;
+use std::sync::atomic::Ordering::Relaxed;
 use watches::Watches;
 
 /// What every run of a query shares.
@@ -118,6 +120,8 @@ impl<'a> Simulator<'a> {
         let (processes, cells) = (network.processes.len(), machine.values.len());
         let watches = Watches::new(experiment.watches);
         machine.readers = Readers::new(cells, 2 * processes + watches.readers());
+        let end = if let Bound::Time(end) = *experiment.bound { Some(end) } else { None };
+        machine.grid = Grid::new(experiment.resolution, end);
         // Monitors tend to come last, and need no place in the agenda.
         let is_passive = |process: &Process| {
             network.locations[process.locations.clone()]
@@ -149,9 +153,11 @@ impl<'a> Simulator<'a> {
 
     /// Runs until the bound, or until the observer is done. The machine is left in the last state.
     pub fn run(&mut self, run: u64, observer: &mut impl Observer) -> Result<()> {
-        self.start(run)
-            .and_then(|()| self.proceed(observer))
-            .map_err(|fault| self.explain(fault, run))
+        let ended = self.start(run).and_then(|()| self.proceed(observer));
+        if self.machine.has_sampled {
+            self.experiment.network.has_sampled.store(true, Relaxed);
+        }
+        ended.map_err(|fault| self.explain(fault, run))
     }
 
     /// Whether some process would have acted, had the run gone on.
@@ -164,17 +170,6 @@ impl<'a> Simulator<'a> {
         self.machine.begin_look();
         let value = self.machine.value(expr);
         self.machine.fault().map(|()| value).map_err(|fault| self.explain(fault, run))
-    }
-
-    #[cold]
-    pub fn explain(&mut self, fault: Fault, run: u64) -> Error {
-        let mut error = self.experiment.sources.explain(fault);
-        let process = self.suspect.take().map(|process| {
-            format!(", in process `{}`", self.experiment.network.processes[process].name)
-        });
-        error.message +=
-            &format!(" (at time {}{})", self.machine.now as f32, process.unwrap_or_default());
-        Error { run: Some(run), ..error }
     }
 
     /// Takes the machine's fault, which arose in a process.
@@ -312,42 +307,6 @@ impl<'a> Simulator<'a> {
         }
         self.machine.readers.woken.clear();
         Ok(())
-    }
-
-    #[cold]
-    fn give_up(&mut self, process: usize, is_zeno: bool) -> Fallible<()> {
-        let (site, limit) = (self.locations[process].site, self.experiment.max_steps);
-        self.suspect = Some(process);
-        if !is_zeno {
-            fail!(site, "the run has not reached its bound within the limit of {limit} steps");
-        }
-        fail!(
-            site,
-            "a Zeno run: it passes the limit of {} steps in which no time passes",
-            limits::STEPS_PER_INSTANT
-        )
-    }
-
-    #[cold]
-    fn timelock(&mut self) -> Fallible<()> {
-        let stuck = self.agenda.queue(Queue::Stuck).iter().map(|&process| process as usize);
-        let is_committed = |process: usize| self.locations[process].haste == Haste::Committed;
-        let process = stuck.min_by_key(|&process| (!is_committed(process), process)).unwrap_or(0);
-        let Location { name, haste, invariant, site, .. } = self.locations[process];
-        self.suspect = Some(process);
-        match haste {
-            _ if !self.options[process].is_empty() => {
-                fail!(
-                    site,
-                    "`{name}` has an edge to take, but no bound in its invariant and no exponential rate"
-                )
-            }
-            Haste::None => fail!(
-                invariant.site,
-                "a timelock: the invariant of `{name}` runs out, and no edge is enabled"
-            ),
-            _ => fail!(site, "a timelock: no time may pass in `{name}`, and no edge is enabled"),
-        }
     }
 }
 

@@ -48,6 +48,7 @@ impl Simulator<'_> {
     }
 
     /// All old claims go before any new one is made, so that a broadcast can hand a clock over.
+    #[inline(never)]
     fn renew_claims(&mut self) -> Fallible<()> {
         let (Some(rates), machine) = (&mut self.rates, &mut self.machine) else { return Ok(()) };
         if rates.conflict.is_some() {
@@ -67,10 +68,13 @@ impl Simulator<'_> {
             let Some(process) = claimant(machine, index) else { continue };
             machine.begin_watch(processes + process);
             for claim in &self.locations[process].clock_rates {
+                if machine.holds(&claim.unless) {
+                    continue;
+                }
                 let (clock, rate) = (machine.address(&claim.clock), machine.value(&claim.rate));
                 if !rate.is_finite() {
                     machine.fail(claim.site, format_args!("the clock's rate is {rate}"));
-                } else if rate != machine.values[clock + 1] && rates.claims[clock] > 0 {
+                } else if rate != machine.clock_at(clock).slope && rates.claims[clock] > 0 {
                     rates.conflict = Some((claim.site, clock));
                 } else {
                     machine.set_rate(clock, rate);

@@ -2,10 +2,10 @@
 
 use super::Simulator;
 use super::agenda::choose;
-use crate::code::Address;
+use crate::code::{Address, Expr};
 use crate::error::{Fallible, fail};
 use crate::machine::EACH_STEP;
-use crate::network::{Edge, Haste, Location};
+use crate::network::{Action, Edge, Haste, Location};
 use rand::RngExt;
 
 /// Up to this many receiving edges are scanned faster than they are searched.
@@ -61,14 +61,24 @@ impl<'a> Simulator<'a> {
     #[inline(always)]
     fn step(&mut self, sender: usize, edge: &'a Edge) -> Fallible<()> {
         self.find_receivers(sender, edge)?;
+        let network = self.experiment.network;
+        network.before_step.iter().try_for_each(|call| self.hook(call))?;
         self.follow(sender, edge)?;
         for index in 0..self.receivers.len() {
             let (receiver, edge) = self.receivers[index];
             self.follow(receiver, edge)?;
         }
+        network.after_step.iter().try_for_each(|call| self.hook(call))?;
         self.machine.readers.note_write(EACH_STEP);
         self.steps += 1;
         Ok(())
+    }
+
+    #[cold]
+    fn hook(&mut self, call: &Expr) -> Fallible<()> {
+        self.machine.begin_update();
+        self.machine.perform(call);
+        self.machine.fault()
     }
 
     #[inline(always)]
@@ -127,7 +137,11 @@ impl<'a> Simulator<'a> {
         let target = loop {
             self.machine.begin_update();
             for action in &edge.update {
-                self.machine.perform(action);
+                match *action {
+                    Action::Set { cell, value } => self.machine.change(cell, value),
+                    Action::Restart { clock, value } => self.machine.restart_clock(clock, value),
+                    Action::Evaluate(ref expr) => self.machine.perform(expr),
+                }
             }
             self.check(process)?;
             match &self.experiment.network.locations[edge.target] {

@@ -36,6 +36,9 @@ fn what_is_not_supported_is_refused_by_name_and_place() {
         "clock x; double f() { return x; } ;; P()\nA @invariant x' == f() ;; system P;",
         &["ODEs"],
     );
+    says("clock x, y; ;; P()\nA @invariant y < 1 || x' == 0 ;; system P;", &["ODEs"]);
+    says("clock x, v, w; ;; P()\nA @invariant w' == 0 && x' == w + v ;; system P;", &["ODEs"]);
+    says("const string s = \"lib.so\"; ;; P()\nA ;; system P;", &["external functions"]);
     says("dynamic Q(); ;; P()\nA ;; system P;", &["spawning", "global declarations"]);
     says(";; P()\nA\nA -> A @update spawn P() ;; system P;", &["spawning", "update of A -> A"]);
     says(
@@ -102,7 +105,6 @@ fn a_run_that_cannot_go_on_is_an_error_with_its_number() {
         ("A urgent\nA -> A @update a[n++] = 1", "the index 2 is out of range: 0 to 1"),
         ("A urgent\nA -> A @guard 1 / n > 0", "division by zero"),
         ("A urgent\nA -> A @guard bump()", "only an update may change `n`"),
-        ("A @rate 1\nA -> A @guard x * x > 2", "cannot be followed while time passes"),
         ("A urgent\nX branchpoint\nA -> X\nX -> A @weight n", "add up to 0"),
         ("A urgent\nX branchpoint\nA -> X\nX -> A @weight n - 1", "the weight is -1"),
     ] {

@@ -1,7 +1,7 @@
 //! How runs go, on models whose probabilities are known exactly.
 
-use crate::{expect, model, own};
-use p2vlmc_automata::Model;
+use crate::{answer, estimate, expect, model, own};
+use p2vlmc_automata::{Answer, Model, Settings};
 
 #[test]
 fn a_delay_is_uniform_in_a_bounded_window_and_exponential_otherwise() {
@@ -51,6 +51,36 @@ fn instants_that_differ_only_by_rounding_are_ties() {
 }
 
 #[test]
+fn a_high_rate_late_in_a_run_still_comes_after_what_cannot_wait() {
+    let model = model(
+        "clock x; int first; ;; U()\nA @invariant x <= 1e8\nB urgent\nC
+         A -> B @guard x == 1e8\nB -> C @update first = first ? first : 1
+         ;; X()\nA @rate 1e6\nB\nA -> B @guard x >= 1e8 @update first = first ? first : 2 ;; system U, X;",
+    );
+    expect(&model, &[("Pr[<=2e8](<> first == 1 && X.B)", 1.0)]);
+}
+
+#[test]
+fn a_clock_that_is_large_or_slow_still_meets_its_limits() {
+    for (start, edges) in [
+        ("x = 1000", "A @invariant x <= 1000\nA -> B @guard x == 1000"),
+        ("x = 1000.1", "A committed\nA -> B @guard x >= 1000.1 && (x <= 1000.1 || y < 0)"),
+        ("x = 100000, y = 0", "A @invariant x <= 100001\nA -> B @guard y >= 1"),
+        ("x = 100", "A urgent @invariant x <= 100 && x' == -0.001\nA -> B"),
+        (
+            "x = 0, level = 100 + random(1)",
+            "A @invariant x <= level && x' == 70\nA -> C @guard x >= level
+             C urgent @invariant x <= level && x' == -0.001\nC -> B",
+        ),
+    ] {
+        let model = model(&format!(
+            "clock x, y; double level; ;; P()\nS @rate 1\nB\nS -> A @update {start}\n{edges} ;; system P;"
+        ));
+        expect(&model, &[("Pr[<=99](<> P.B)", 1.0)]);
+    }
+}
+
+#[test]
 fn strict_bounds_exclude_their_limit() {
     let model = model(
         "int whole; ;; P() clock x;\nS @rate 1\nA @invariant x <= 5\nM urgent\nLess\nSame\nMore\nS -> A @update x = 0
@@ -86,6 +116,49 @@ fn clocks_may_be_compared_in_functions_sums_and_differences() {
          ;; P()\nA @invariant x + y <= 13 && y - x <= 1\nB\nA -> B @guard late(n) && elapsed() >= 1 ;; system P;",
     );
     expect(&model, &[("Pr[<=3](<> P.B)", 0.25)]);
+}
+
+#[test]
+fn a_curved_guard_or_invariant_has_the_window_of_its_linear_twin() {
+    // `P` starts at a random time, so that no limit lies on the grid.
+    let twins = [
+        ["x <= 6.1", "x >= 2.3"],
+        ["x * x <= 37.21", "late(x, 2.3)"],
+        ["x <= 6.1", "sqrt(x) >= sqrt(2.3)"],
+        ["x <= 2.3", "x >= 2.3"],
+        ["x <= 2.3", "late(x, 2.3)"],
+        ["x * x <= 5.29", "x * x >= 5.29"],
+        ["!late(x, 6.1)", "x >= 1 && x <= 2 || x >= 4"],
+        ["x <= 6.1", "fint(x) == 1 || fint(x) >= 4"],
+        ["true", "x >= 2.3"],
+        ["x * x > -1", "exp(x) >= exp(2.3)"],
+    ];
+    let ends = twins.map(|[invariant, guard]| {
+        let model = model(&format!(
+            "clock x; bool late(double now, double limit) {{ return now >= limit; }}
+             ;; P()\nS @invariant x <= 1\nA @rate 1 @invariant {invariant}\nB
+             S -> A @update x = 0\nA -> B @guard {guard} ;; system P;"
+        ));
+        // The first ends before the invariant does, and the second has no bound on time.
+        ["E[<=5](max: P.B)", "E[#<=2](max: x)"].map(|query| estimate(&model, query, 200).value)
+    });
+    for (one, other) in [(0, 1), (0, 2), (3, 4), (3, 5), (6, 7), (8, 9)] {
+        let is_same = ends[one].iter().zip(ends[other]).all(|(a, b)| (a - b).abs() < 1e-9);
+        assert!(is_same, "{:?} gives {:?}, not {:?}", twins[other], ends[other], ends[one]);
+    }
+}
+
+#[test]
+fn a_curved_guard_is_found_soon_in_a_long_run() {
+    let model = model(
+        "clock x; urgent broadcast chan go; ;; P()\nA\nB\nA -> B @guard fmod(x, 10) >= 9 @sync go! ;; system P;",
+    );
+    for resolution in [None, Some(0.01)] {
+        let settings = Settings { resolution, runs: Some(2), ..Settings::default() };
+        let found = answer(&model, "E[<=1e6](max: P.A * x)", settings);
+        let Answer::Expectation { estimate, .. } = found else { panic!("{found:?}") };
+        assert!((estimate.value - 9.0).abs() < 1e-9, "{estimate:?}");
+    }
 }
 
 #[test]
@@ -188,6 +261,58 @@ fn rates_scale_windows_and_return_to_one() {
 }
 
 #[test]
+fn a_rate_may_apply_on_a_condition() {
+    let model = model(
+        "clock t, work[2], z; bool on[2] = {true, false};
+         ;; Boss()\nA @invariant t <= 1\nB\nA -> B @guard t == 1 @update on[0] = false, on[1] = true
+         ;; Worker()\nA @invariant forall (i : int[0, 1]) on[i] || work[i]' == 0
+         ;; P()\nA @invariant on[1] imply z' == 2 && z <= 5\nB\nA -> B @guard z >= 3 && on[1] ;; system Boss, Worker, P;",
+    );
+    expect(
+        &model,
+        &[
+            ("E[<=5](max: work[0])", 1.0),
+            ("E[<=5](max: work[1])", 4.0),
+            ("Pr[<=2.25](<> P.B)", 0.25),
+        ],
+    );
+}
+
+#[test]
+fn a_rate_may_read_a_clock_that_its_invariant_stops() {
+    let model = model(
+        "clock t, energy, power = 2; ;; P()\nA @invariant energy' == 3 * power && power' == 0
+         ;; Dial()\nA @invariant t <= 1\nA -> A @guard t == 1 @update power = power + 1, t = 0 ;; system P, Dial;",
+    );
+    expect(&model, &[("E[<=3](max: energy)", 27.0)]);
+}
+
+#[test]
+fn special_functions_run_at_the_start_and_around_each_step() {
+    for hooks in [
+        "void before_update() { note(3); } void after_update() { note(6); }",
+        "before_update { note(3) } after_update { note(6) }",
+    ] {
+        let model = model(&format!(
+            "int32_t digits; void note(int digit) {{ digits = 10 * digits + digit; }} broadcast chan c; {hooks}
+             void __ON_BEGIN__() {{ note(2); }} void __ON_CONSTRUCT__() {{ note(1); }}
+             ;; S()\nA urgent\nB\nA -> B @guard digits == 12 @sync c! @update note(4)
+             ;; R()\nA\nB\nA -> B @guard digits == 12 @sync c? @update note(5) ;; system S, R;"
+        ));
+        expect(&model, &[("E[<=1](max: digits)", 123456.0)]);
+    }
+}
+
+#[test]
+fn a_receiver_may_choose_between_channels() {
+    let model = model(
+        "broadcast chan a, b[2]; int n = 1; ;; S()\nA urgent\nB\nA -> B @sync b[1]!
+         ;; R(bool first)\nA\nB\nA -> B @sync (first ? a : b[n])? ;; R1 = R(true); R2 = R(false); system S, R1, R2;",
+    );
+    expect(&model, &[("Pr[<=1](<> R1.A && R2.B)", 1.0)]);
+}
+
+#[test]
 fn a_broadcast_can_hand_a_clocks_rate_over() {
     let model = model(
         "clock t, c; broadcast chan pass; ;; Q()\nA\nB @invariant c' == 5\nA -> B @sync pass?
@@ -207,8 +332,9 @@ fn a_stuck_process_may_be_freed_at_the_same_instant() {
 
 #[test]
 fn the_bridge_has_its_known_probabilities() {
+    let bridge = Model::parse(&own("bridge")).unwrap();
     expect(
-        &Model::parse(&own("bridge")).unwrap(),
+        &bridge,
         &[
             ("Pr[<=100](<> FirstW.Car)", 0.65625),
             ("Pr[<=100](<> FirstB.Car)", 0.64435),
@@ -217,8 +343,10 @@ fn the_bridge_has_its_known_probabilities() {
             ("Pr[<=100](<> FirstW.Car given <> FirstC.Car && FirstEND.Ship)", 0.99512),
             ("Pr[<=100](<> FirstW.Car | <> FirstC.Ship && FirstEND.Ship)", 0.04104),
             ("Pr[<=100](<> FirstC.Ship && FirstEND.Car)", 0.0),
-            ("Pr[<=6.122](<> Car.B)", 0.125),
-            ("Pr[<=18.240](<> Car.B)", 0.875),
         ],
     );
+    let octiles = [6.122, 6.985, 7.883, 8.822, 9.789, 12.961, 18.240];
+    for (eighths, time) in (1..).zip(octiles) {
+        expect(&bridge, &[(&format!("Pr[<={time}](<> Car.B)"), f64::from(eighths) / 8.0)]);
+    }
 }

@@ -1,15 +1,13 @@
 //! `automata check`: answers queries.
 
-use super::Subject;
-use super::trajectories::{self, Summary};
+use super::answer::{Checked, Estimated, Outcome, shortened};
+use super::{Subject, trajectories};
 use crate::Status;
-use crate::console::{self, count, counted};
+use crate::console;
 use crate::session::Session;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
-use p2vlmc_automata::{Answer, Estimate, Query, Settings};
-use serde::Serialize;
-use std::fmt;
+use p2vlmc_automata::{Answer, Query, Settings};
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -25,12 +23,14 @@ pub struct Arguments {
     /// Make this many runs for each query [default: its own number, or until it is answered]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     runs: Option<u64>,
-    /// Sample a probability until both ends of its interval are this near
-    #[arg(long, default_value_t = Settings::default().epsilon, value_parser = chance)]
-    epsilon: f64,
-    /// The chance that an interval misses the truth, or that a test errs
-    #[arg(long, default_value_t = Settings::default().alpha, value_parser = chance)]
-    alpha: f64,
+    /// Sample a probability until both ends of its interval are this near [default: the file's
+    /// option, or 0.05]
+    #[arg(long, value_parser = chance)]
+    epsilon: Option<f64>,
+    /// The chance that an interval misses the truth, or that a test errs [default: the file's
+    /// option, or 0.05]
+    #[arg(long, value_parser = chance)]
+    alpha: Option<f64>,
     /// A test may err when the truth is this near to its threshold
     #[arg(long, default_value_t = Settings::default().delta, value_parser = chance)]
     delta: f64,
@@ -45,10 +45,20 @@ fn chance(text: &str) -> Result<f64> {
     Ok(value)
 }
 
+impl Arguments {
+    fn settings(&self, stored: Settings) -> Settings {
+        Settings {
+            runs: self.runs,
+            epsilon: self.epsilon.unwrap_or(stored.epsilon),
+            alpha: self.alpha.unwrap_or(stored.alpha),
+            delta: self.delta,
+            ..self.subject.settings(stored)
+        }
+    }
+}
+
 pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
-    let Arguments { ref subject, runs, epsilon, alpha, delta, .. } = *arguments;
-    let (model, settings) =
-        (subject.load()?, Settings { runs, epsilon, alpha, delta, ..subject.settings() });
+    let (subject, model) = (&arguments.subject, arguments.subject.load()?);
     let mut queries: Vec<_> = arguments.queries.iter().map(|text| Query::new(text)).collect();
     match &arguments.query_file {
         Some(path) => queries.extend(Query::each_in(&super::read(path)?)),
@@ -59,8 +69,9 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     ensure!(!queries.is_empty(), "{holder} has no query; give one with `--query`");
 
     let mut simulations = 0;
-    Ok(session.each(queries.iter().enumerate(), |(index, query)| {
-        let text = query.to_string();
+    let status = session.each(queries.iter().enumerate(), |(index, query)| {
+        let (text, settings) =
+            (query.to_string(), arguments.settings(query.settings(model.settings())));
         let progress = console::progress("Checking", &shortened(&text), None);
         let answer = model
             .check(query, &settings)
@@ -101,114 +112,9 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
                 )?)
             }
         };
-        session.print(&Checked { query: text, outcome, alpha })?;
+        session.print(&Checked { query: text, outcome, alpha: settings.alpha })?;
         Ok(Status::Done)
-    }))
-}
-
-fn shortened(query: &str) -> String {
-    query.char_indices().nth(160).map_or(query.to_owned(), |(end, _)| format!("{}…", &query[..end]))
-}
-
-#[derive(Serialize)]
-struct Checked {
-    query: String,
-    #[serde(flatten)]
-    outcome: Outcome,
-    #[serde(skip)]
-    alpha: f64,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Outcome {
-    Probability {
-        runs: u64,
-        #[serde(flatten)]
-        estimate: Estimated,
-        successes: u64,
-        trials: u64,
-        mean_time: Option<Estimated>,
-    },
-    Test {
-        runs: u64,
-        holds: Option<bool>,
-        #[serde(flatten)]
-        estimate: Estimated,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        against: Option<Estimated>,
-    },
-    Expectation {
-        runs: u64,
-        #[serde(flatten)]
-        estimate: Estimated,
-        sd: f64,
-    },
-    Simulation(Summary),
-    Skipped {
-        skipped: &'static str,
-    },
-}
-
-#[derive(Serialize)]
-struct Estimated {
-    estimate: f64,
-    interval: [f64; 2],
-}
-
-impl From<Estimate> for Estimated {
-    fn from(Estimate { value, interval }: Estimate) -> Self {
-        Self { estimate: value, interval }
-    }
-}
-
-/// With as many digits as the interval's width deserves.
-impl fmt::Display for Estimated {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { estimate, interval: [low, high] } = *self;
-        if !(high - low).is_normal() {
-            return write!(f, "{estimate} [{low}, {high}]");
-        }
-        let digits = (2.0 - (high - low).log10().ceil()).clamp(0.0, 14.0) as usize + 1;
-        write!(f, "{estimate:.digits$} [{low:.digits$}, {high:.digits$}]")
-    }
-}
-
-impl fmt::Display for Checked {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let confidence = format!("at {}%", (100.0 - 100.0 * self.alpha) as f32);
-        write!(f, "{}\n  ", shortened(&self.query))?;
-        match &self.outcome {
-            Outcome::Probability { runs, estimate, successes, trials, mean_time } => {
-                write!(
-                    f,
-                    "{estimate} {confidence}: {} of {}",
-                    count(*successes),
-                    counted(*trials, "run")
-                )?;
-                if trials < runs {
-                    write!(f, " that met the condition, among {}", count(*runs))?;
-                }
-                mean_time
-                    .iter()
-                    .try_for_each(|time| write!(f, "\n  when it is met, the mean time is {time}"))
-            }
-            Outcome::Test { runs, holds, estimate, against } => {
-                let verdict = holds
-                    .map_or("undecided", |holds| if holds { "holds" } else { "does not hold" });
-                write!(f, "{verdict} after {}: {estimate}", counted(*runs, "run"))?;
-                against.iter().try_for_each(|against| write!(f, " against {against}"))
-            }
-            Outcome::Expectation { runs, estimate, sd } => {
-                write!(
-                    f,
-                    "{estimate} {confidence}, from {} with sd {}",
-                    counted(*runs, "run"),
-                    console::real(*sd)
-                )
-            }
-            Outcome::Simulation(summary) => summary.fmt(f),
-            Outcome::Skipped { skipped } => write!(f, "skipped: {skipped}"),
-        }
-    }
+    });
+    subject.note_sampling(&model);
+    Ok(status)
 }

@@ -1,17 +1,19 @@
 //! The `automata` commands.
 
+mod answer;
 mod check;
+mod plot;
 mod sample;
 mod trajectories;
 
 use crate::Status;
 use crate::arguments::DEFAULT_SEED;
+use crate::console;
+use crate::input::{self, cannot_read};
 use crate::session::Session;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand, value_parser};
 use p2vlmc_automata::{Model, Settings, limits};
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 #[derive(Subcommand)]
@@ -45,7 +47,8 @@ struct Subject {
     #[arg(long, value_name = "N", default_value_t = limits::STEPS_PER_RUN)]
     #[arg(value_parser = value_parser!(u64).range(1..))]
     max_steps: u64,
-    /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: refuse it]
+    /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: the
+    /// file's option, or a thousandth of the bound on time]
     #[arg(long, value_name = "TIME")]
     resolution: Option<f64>,
 }
@@ -63,19 +66,25 @@ impl Subject {
             .with_context(|| format!("cannot use {}", self.model.display()))
     }
 
-    fn settings(&self) -> Settings {
+    /// The flags go before what the file has stored.
+    fn settings(&self, stored: Settings) -> Settings {
         let Self { seed, max_steps, resolution, .. } = *self;
-        Settings { seed, max_steps, resolution, ..Settings::default() }
+        Settings { seed, max_steps, resolution: resolution.or(stored.resolution), ..stored }
+    }
+
+    fn note_sampling(&self, model: &Model) {
+        if model.has_sampled() && self.resolution.is_none() {
+            console::note(
+                "an expression is not linear in clocks, so it was sampled and a brief change may \
+                 have been missed; `--resolution` says how often",
+            );
+        }
     }
 }
 
 /// A byte that is no UTF-8 is harmless in a comment, and an error with its place anywhere else.
 fn read(path: &Path) -> Result<String> {
-    let (mut bytes, limit) = (Vec::new(), limits::FILE_BYTES);
-    File::open(path)
-        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB", path.display(), limit >> 20);
+    let bytes = input::bytes(path, limits::FILE_BYTES as u64).with_context(|| cannot_read(path))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
