@@ -174,7 +174,7 @@ fn is_at_rest(network: &Network, process: usize) -> Watch {
     let ends =
         own.iter().filter(|location| location.inputs.is_empty() && location.outputs.is_empty());
     let expr = Expr::Any(ends.map(|location| Expr::Cell(location.cell)).collect());
-    Watch { expr, site: Site::default() }
+    Watch { expr, site: Site::default(), is_condition: true }
 }
 
 impl Sampler<'_> {

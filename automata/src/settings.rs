@@ -21,7 +21,7 @@ pub struct Settings {
     /// A run with more steps than this is an error.
     pub max_steps: u64,
     /// How often, in the model's time, to sample an expression that is not linear in running clocks.
-    /// By default that is a thousandth of the bound on time.
+    /// By default that is a thousandth of the bound on time, and for a condition at most 0.01.
     pub resolution: Option<f64>,
 }
 

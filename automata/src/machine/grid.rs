@@ -4,7 +4,8 @@ use super::time::Span;
 
 /// The samples within a bound on time, unless a resolution is given.
 const SAMPLES: f64 = 1000.0;
-/// The first stride of a guard or an invariant, unless a resolution is given. It is UPPAAL's.
+/// The stride of a condition, and the first of a guard or an invariant, unless a resolution is given. It is
+/// UPPAAL's.
 const STRIDE: f64 = 0.01;
 /// The strides for which a look ahead keeps to a resolution, however far the bound is.
 const MOST_SAMPLES: f64 = 100_000.0;
@@ -27,7 +28,18 @@ impl Grid {
         Self { resolution, stride: resolution.or(share), end: end.unwrap_or(0.0) }
     }
 
-    /// The next time to sample a watch. With no stride, that is left to the steps.
+    /// The next time to sample a watched condition. To miss that it holds would make an answer wrong,
+    /// not just coarse, so the stride does not grow with the bound.
+    pub fn next_for_condition(self, now: f64) -> f64 {
+        let usual = STRIDE.max(now / MOST_SAMPLES).min(self.stride.unwrap_or(f64::INFINITY));
+        match self.resolution {
+            Some(_) => self.next(now),
+            None if now > self.end.max(REACH * STRIDE) => f64::INFINITY,
+            None => now + usual,
+        }
+    }
+
+    /// The next time to sample a watched number. With no stride, that is left to the steps.
     pub fn next(self, now: f64) -> f64 {
         self.stride.map_or(f64::INFINITY, |stride| (now / stride + 1.001).floor() * stride)
     }

@@ -5,7 +5,7 @@ use super::tournament::Tournament;
 use crate::code::{Address, Expr, Relation};
 use crate::compile::Compiler;
 use crate::error::{Fallible, Site, fail};
-use crate::machine::{EACH_DELAY, Line};
+use crate::machine::{EACH_DELAY, Grid, Line};
 use crate::syntax::Node;
 use std::collections::BTreeMap;
 
@@ -15,15 +15,16 @@ const CASES: usize = 4;
 pub struct Watch {
     pub expr: Expr,
     pub site: Site,
+    pub is_condition: bool,
 }
 
 impl Watch {
     pub fn truth(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
-        Ok(Self { expr: compiler.integer(node)?, site: node.site })
+        Ok(Self { expr: compiler.integer(node)?, site: node.site, is_condition: true })
     }
 
     pub fn number(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
-        Ok(Self { expr: compiler.number(node)?, site: node.site })
+        Ok(Self { expr: compiler.number(node)?, site: node.site, is_condition: false })
     }
 }
 
@@ -111,7 +112,7 @@ impl Simulator<'_> {
             _ => machine.line(&watch.expr),
         };
         let is_wanted = if machine.is_curved {
-            self.prepare_to_sample()?;
+            self.prepare_to_sample(watch)?;
             observer.sample(index, self.machine.now, line.at(self.machine.now))
         } else {
             machine.fault()?;
@@ -128,9 +129,10 @@ impl Simulator<'_> {
 
     /// Has a curved watch looked at after each delay, and along the grid.
     #[cold]
-    fn prepare_to_sample(&mut self) -> Fallible<()> {
+    fn prepare_to_sample(&mut self, watch: &Watch) -> Fallible<()> {
         let machine = &mut self.machine;
-        machine.horizon = machine.horizon.min(machine.grid.next(machine.now));
+        let next = if watch.is_condition { Grid::next_for_condition } else { Grid::next };
+        machine.horizon = machine.horizon.min(next(machine.grid, machine.now));
         (self.watches.has_curves, machine.has_sampled) = (true, true);
         machine.read(EACH_DELAY);
         machine.fault()

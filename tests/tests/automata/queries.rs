@@ -81,6 +81,21 @@ fn curved_expressions_are_sampled_at_a_resolution() {
 }
 
 #[test]
+fn a_brief_curved_condition_is_found_under_any_bound() {
+    let (model, settings) = (model(WALK), Settings { runs: Some(3), ..Settings::default() });
+    // The first holds for 0.03 units of time, long after the last step. The second never does.
+    for (condition, chance) in [("(t - 73.3) * (t - 73.3) < 0.0003", 1.0), ("t * t < -1", 0.0)] {
+        for bound in ["<=100", "<=1000000", "#<=5", "t<=500"] {
+            let query = format!("Pr[{bound}](<> {condition})");
+            let Answer::Probability { estimate, .. } = answer(&model, &query, settings) else {
+                panic!()
+            };
+            assert_eq!(estimate.value, chance, "{query}");
+        }
+    }
+}
+
+#[test]
 fn sampling_stops_when_the_interval_is_narrow_enough() {
     let model = model(WALK);
     let sample =
