@@ -32,28 +32,32 @@ pub fn sets(codes: &[u16], states: usize) -> Vec<Block> {
     sets
 }
 
-/// Appends the rows that are in both.
-pub fn intersect(a: &[Block], b: &[Block], into: &mut Vec<Block>) {
-    into.extend(a.iter().zip(b).map(|(a, b)| Block(std::array::from_fn(|i| a.0[i] & b.0[i]))));
-}
-
 /// The fastest way to count bits that this processor has.
 #[derive(Clone, Copy, Debug)]
 pub struct Counter {
     count: unsafe fn(&[Block], &[Block], &mut [u32]),
+    intersect: unsafe fn(&[Block], &[Block], &mut [Block]) -> u32,
     /// How many blocks it counts in the time that tallying a block's rows one by one takes.
     pub speed: usize,
 }
 
 impl Counter {
-    pub const PORTABLE: Self = Self { count: count_by_words, speed: 50 };
+    pub const PORTABLE: Self = Self { count: count_by_words, intersect, speed: 50 };
 
     pub fn fastest() -> Self {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vpopcntdq") {
-            return Self { count: x86::count_by_blocks, speed: 600 };
+            return Self {
+                count: x86::count_by_blocks,
+                intersect: x86::intersect_by_blocks,
+                speed: 600,
+            };
         } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-            return Self { count: x86::count_by_words, speed: 150 };
+            return Self {
+                count: x86::count_by_words,
+                intersect: x86::intersect_by_words,
+                speed: 150,
+            };
         }
         Self::PORTABLE
     }
@@ -63,6 +67,24 @@ impl Counter {
         // SAFETY: `fastest` found that the processor has what the function needs.
         unsafe { (self.count)(rows, sets, counts) }
     }
+
+    /// Fills in the rows that are in both sets, and returns how many they are.
+    pub fn intersect(self, a: &[Block], b: &[Block], both: &mut [Block]) -> u32 {
+        // SAFETY: as above.
+        unsafe { (self.intersect)(a, b, both) }
+    }
+}
+
+#[inline(always)]
+fn intersect(a: &[Block], b: &[Block], both: &mut [Block]) -> u32 {
+    let mut sums = [0u64; 8];
+    for ((a, b), both) in a.iter().zip(b).zip(both) {
+        for (i, sum) in sums.iter_mut().enumerate() {
+            both.0[i] = a.0[i] & b.0[i];
+            *sum += u64::from(both.0[i].count_ones());
+        }
+    }
+    sums.iter().sum::<u64>() as u32
 }
 
 #[inline(always)]
@@ -86,10 +108,31 @@ mod x86 {
         super::count_by_words(rows, sets, counts);
     }
 
+    #[target_feature(enable = "avx2,popcnt")]
+    pub fn intersect_by_words(a: &[Block], b: &[Block], both: &mut [Block]) -> u32 {
+        super::intersect(a, b, both)
+    }
+
+    #[target_feature(enable = "avx512f,avx512vpopcntdq")]
+    pub fn intersect_by_blocks(a: &[Block], b: &[Block], both: &mut [Block]) -> u32 {
+        let mut sums = _mm512_setzero_si512();
+        for ((a, b), both) in a.iter().zip(b).zip(both) {
+            let rows = _mm512_and_si512(load(a), load(b));
+            // SAFETY: as in `load`.
+            *both = unsafe { std::mem::transmute::<__m512i, Block>(rows) };
+            sums = _mm512_add_epi64(sums, _mm512_popcnt_epi64(rows));
+        }
+        _mm512_reduce_add_epi64(sums) as u32
+    }
+
+    #[inline(always)]
+    fn load(block: &Block) -> __m512i {
+        // SAFETY: both are 64 bytes, and any bits are valid for each.
+        unsafe { std::mem::transmute::<Block, __m512i>(*block) }
+    }
+
     #[target_feature(enable = "avx512f,avx512vpopcntdq")]
     pub fn count_by_blocks(rows: &[Block], sets: &[Block], counts: &mut [u32]) {
-        // SAFETY: both are 64 bytes, and any bits are valid for each.
-        let load = |block: &Block| unsafe { std::mem::transmute::<Block, __m512i>(*block) };
         let add =
             |sum, a, b| _mm512_add_epi64(sum, _mm512_popcnt_epi64(_mm512_and_si512(a, load(b))));
         let set = |index: usize| &sets[index * rows.len()..][..rows.len()];
@@ -125,6 +168,10 @@ mod tests {
             let mut counts = [0; 5];
             counter.count(&sets(&first, 1), &sets(&second, 5), &mut counts);
             assert_eq!(counts, tally);
+            let (mut both, mut count) = ([Block::default(); 3], [0]);
+            assert_eq!(counter.intersect(&sets(&first, 1), &sets(&second, 5), &mut both), tally[0]);
+            counter.count(&both, &both, &mut count);
+            assert_eq!(count, [tally[0]]);
         }
     }
 }

@@ -213,7 +213,11 @@ fn first_candidates(graph: &Graph) -> Vec<Vec<usize>> {
     // An arc between two variables alone gains the same in either direction.
     let with_earlier = |split: &mut Split, child: usize| -> Vec<Score> {
         split.set(data, child, &[]);
-        (0..child).map(|parent| split.score_with(data, parent) - data.alone(child)).collect()
+        let gain = |parent| match data.may_pay(child, 1, data.alone(child), parent) {
+            true => split.score_with(data, parent) - data.alone(child),
+            false => Score::MIN,
+        };
+        (0..child).map(gain).collect()
     };
     let gains: Vec<_> = (0..count).into_par_iter().map_init(Split::default, with_earlier).collect();
     let best = |child: usize| {

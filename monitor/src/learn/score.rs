@@ -17,6 +17,8 @@ const NAT: f64 = 65536.0;
 pub const MAX_CELLS: usize = 1 << 20;
 /// A column with more states than this gets no bitsets.
 const MAX_SETS: usize = 64;
+/// The most blocks that are set aside before they are needed.
+const MAX_RESERVED: usize = 1 << 16;
 
 /// The table, ready for counting.
 pub struct Data<'a> {
@@ -155,7 +157,7 @@ impl Split {
         let has_sets = |&member: &usize| data.states(member) <= MAX_SETS;
         self.counts.clear();
         self.counts.resize((self.cells + 1) * added.width, 0);
-        if self.cells * (added.width - 1) <= data.counter.speed
+        if self.cells * (added.width - 1).max(1) <= data.counter.speed
             && self.family.iter().chain([&column]).all(has_sets)
         {
             self.count_sets(data, added);
@@ -206,22 +208,24 @@ impl Split {
     }
 
     fn split_sets(&mut self, data: &Data) {
-        let first = &data.columns[self.family[0]];
-        self.sets.clear();
-        self.sets.extend(&first.sets);
+        let (first, blocks) = (&data.columns[self.family[0]], data.blocks());
+        // Growing step by step would copy the sets, and touch new memory each time.
+        self.sets.reserve(
+            (data.counter.speed * blocks).min(MAX_RESERVED).saturating_sub(self.sets.len()),
+        );
+        make_room(&mut self.sets, first.sets.len()).copy_from_slice(&first.sets);
         self.filled.extend(first.counts.iter().copied().enumerate());
         for column in self.family[1..].iter().map(|&member| &data.columns[member]) {
-            std::mem::swap(&mut self.sets, &mut self.spare);
-            self.sets.clear();
             let before = self.filled.len();
-            for (at, rows) in self.spare.chunks(data.blocks()).enumerate() {
-                let counts = &mut [0; MAX_SETS][..column.states];
-                data.counter.count(rows, &column.sets, counts);
-                for (state, set) in column.sets.chunks(data.blocks()).enumerate() {
-                    if counts[state] > 0 {
-                        self.filled
-                            .push((self.filled[at].0 * column.states + state, counts[state]));
-                        bits::intersect(rows, set, &mut self.sets);
+            self.spare.clear();
+            self.spare.extend_from_slice(&self.sets[..before * blocks]);
+            for (at, rows) in self.spare.chunks(blocks).enumerate() {
+                for (state, set) in column.sets.chunks(blocks).enumerate() {
+                    let start = (self.filled.len() - before) * blocks;
+                    let both = &mut make_room(&mut self.sets, start + blocks)[start..];
+                    let count = data.counter.intersect(rows, set, both);
+                    if count > 0 {
+                        self.filled.push((self.filled[at].0 * column.states + state, count));
                     }
                 }
             }
@@ -251,4 +255,12 @@ impl Split {
             }
         }
     }
+}
+
+/// The first blocks of `sets`, whatever they hold.
+fn make_room(sets: &mut Vec<Block>, blocks: usize) -> &mut [Block] {
+    if sets.len() < blocks {
+        sets.resize(blocks, Block::default());
+    }
+    &mut sets[..blocks]
 }

@@ -33,7 +33,7 @@ impl Coded {
                     Some(label) => states.partition_point(|&state| state < label),
                     None => states.len(),
                 };
-                let of_entries: Vec<usize> = labels.iter().map(state).collect();
+                let of_entries: Vec<u16> = labels.iter().map(|label| state(label) as u16).collect();
                 (states.into_iter().cloned().collect(), of_entries, None)
             }
             Entries::Numbers(numbers) => {
@@ -44,12 +44,12 @@ impl Coded {
                     Some(bins) if number.is_finite() => bins.nearest(number),
                     _ => states.len() - 1,
                 };
-                let of_entries = numbers.iter().map(state).collect();
+                let of_entries = numbers.iter().map(|number| state(number) as u16).collect();
                 (states, of_entries, bins)
             }
         };
         ensure!(!states.is_empty(), "column {} has no values", quoted(&column.name));
-        let codes = column.rows.iter().map(|&entry| of_entries[entry as usize] as u16).collect();
+        let codes = column.rows.iter().map(|&entry| of_entries[entry as usize]).collect();
         Ok(Self { states, codes, bins })
     }
 }
