@@ -9,6 +9,7 @@
 //! 24 steps and sorting 5 takes 30 to 36, and that one bin holds 23 to 31. Given 4 items, the
 //! forecast puts that bin's share on 23 and 24, and none on 30 or 31.
 
+use crate::infer::least_positive;
 use crate::{NEVER, Range};
 use serde::{Deserialize, Serialize};
 
@@ -44,9 +45,12 @@ pub struct Bin {
     /// For all the runs, and then for each of `guided`: the share up to each cut.
     #[serde(skip)]
     pub(crate) cumulative: Vec<f64>,
-    /// For each state of the guide: which of those applies.
+    /// For each state of the guide: where its shares start among those.
     #[serde(skip)]
-    pub(crate) shapes: Vec<u32>,
+    pub(crate) shapes: Vec<usize>,
+    /// For each state of the guide.
+    #[serde(skip)]
+    pub(crate) means: Vec<f64>,
 }
 
 /// The runs of a bin that had one state of the guide.
@@ -109,25 +113,34 @@ impl Bins {
     }
 
     /// Fills in the share of each state that is in an aligned range, for each state of the guide.
-    /// Returns whether any training run's number could have been in it.
-    pub(crate) fn weigh(&self, range: Range, weights: &mut [f64]) -> bool {
-        let (numbers, never) = weights.split_at_mut(self.bins.len() * self.guide_states());
+    pub(crate) fn weigh(&self, range: Range, weights: &mut [f64]) -> Weighed {
+        let width = self.guide_states();
+        let (numbers, never) = weights.split_at_mut(self.bins.len() * width);
         never.fill(f64::from(range.has_never()));
-        let mut is_seen = false;
-        for (bin, row) in self.bins.iter().zip(numbers.chunks_mut(self.guide_states())) {
-            match bin.cut_by(range) {
-                Cut::Outside => row.fill(0.0),
-                Cut::Inside => row.fill(1.0),
-                Cut::Between(from, to) => {
-                    row.iter_mut().enumerate().for_each(|(g, w)| *w = bin.share(g, from, to));
-                }
+        let start = self.bins.partition_point(|bin| bin.extent().high <= range.low);
+        let end = self.bins.partition_point(|bin| bin.extent().low <= range.high);
+        let end = if range.is_empty() { start } else { end.max(start) };
+        numbers[..start * width].fill(0.0);
+        numbers[start * width..end * width].fill(1.0);
+        numbers[end * width..].fill(0.0);
+
+        // Only the first and the last of the bins that it meets can be cut.
+        let mut weighed = Weighed { least: 1.0, is_seen: end - start > 2 };
+        for index in (start..end).step_by((end - start).max(2) - 1) {
+            let (bin, row) = (&self.bins[index], &mut numbers[index * width..][..width]);
+            if let Cut::Between(from, to) = bin.cut_by(range) {
+                row.iter_mut().enumerate().for_each(|(g, w)| *w = bin.share(g, from, to));
+                weighed.least = weighed.least.min(least_positive(row));
             }
-            is_seen = is_seen || row.iter().any(|&weight| weight > 0.0);
+            weighed.is_seen = weighed.is_seen || row.iter().any(|&weight| weight > 0.0);
         }
-        if let Some((bin, share)) = self.unseen(range).filter(|_| !is_seen) {
-            numbers[bin * self.guide_states()..][..self.guide_states()].fill(share);
+        if !weighed.is_seen
+            && let Some((bin, share)) = self.unseen(range)
+        {
+            numbers[bin * width..][..width].fill(share);
+            weighed.least = share;
         }
-        is_seen
+        weighed
     }
 
     /// The bin that stands in for a range in which no run lay, and the share of it that does.
@@ -183,6 +196,14 @@ impl Bins {
     }
 }
 
+/// What [`Bins::weigh`] found.
+pub(crate) struct Weighed {
+    /// The least weight above zero.
+    pub least: f64,
+    /// Whether any training run's number could have been in the range.
+    pub is_seen: bool,
+}
+
 /// How a range meets a bin.
 pub(crate) enum Cut {
     Outside,
@@ -205,11 +226,15 @@ impl Bin {
         Range { low: self.cuts[0], high: self.cuts[self.counts.len()] }
     }
 
+    pub(crate) fn is_inside(&self, range: Range) -> bool {
+        range.low < self.extent().low && range.high >= self.extent().high
+    }
+
     pub(crate) fn cut_by(&self, range: Range) -> Cut {
         let Range { low, high } = self.extent();
         if range.low >= high || range.high < low || range.is_empty() {
             Cut::Outside
-        } else if range.low < low && range.high >= high {
+        } else if self.is_inside(range) {
             Cut::Inside
         } else {
             Cut::Between(self.place(range.low), self.place(range.high))
@@ -229,15 +254,17 @@ impl Bin {
 
     /// The share of the bin between two places, given a state of the guide.
     pub(crate) fn share(&self, guide: usize, from: Place, to: Place) -> f64 {
-        let cumulative = &self.cumulative[self.shapes[guide] as usize * self.cuts.len()..];
-        let up_to = |Place { piece, part }| {
-            cumulative[piece] + part * (cumulative[piece + 1] - cumulative[piece])
-        };
-        (up_to(to) - up_to(from)).max(0.0)
+        (self.up_to(guide, to) - self.up_to(guide, from)).max(0.0)
     }
 
-    pub(crate) fn mean_given(&self, guide: usize) -> f64 {
-        (self.shapes[guide] as usize).checked_sub(1).map_or(self.mean, |own| self.guided[own].mean)
+    fn up_to(&self, guide: usize, Place { piece, part }: Place) -> f64 {
+        let ends = &self.cumulative[self.shapes[guide] + piece..][..2];
+        ends[0] + part * (ends[1] - ends[0])
+    }
+
+    /// The share of the bin in the pieces before this one.
+    pub(crate) fn before(&self, guide: usize, piece: usize) -> f64 {
+        self.cumulative[self.shapes[guide] + piece]
     }
 
     fn prepare(&mut self, guide_states: usize) -> Result<(), &'static str> {
@@ -252,9 +279,11 @@ impl Bin {
         let all: Vec<f64> = self.counts.iter().map(|&n| (f64::from(n) + spread) / total).collect();
         self.cumulative.clear();
         accumulate(&mut self.cumulative, all.iter().copied());
-        self.shapes = vec![0; guide_states];
-        for (shape, Guided { state, counts, .. }) in (1..).zip(&self.guided) {
-            *self.shapes.get_mut(*state).ok_or("the guide has no such state")? = shape;
+        (self.shapes, self.means) = (vec![0; guide_states], vec![self.mean; guide_states]);
+        for Guided { state, mean, counts } in &self.guided {
+            *self.shapes.get_mut(*state).ok_or("the guide has no such state")? =
+                self.cumulative.len();
+            self.means[*state] = *mean;
             // The more pieces were met just once, the more were missed (Good and Turing).
             let missed = 0.5 + counts.iter().filter(|&&count| count == 1).count() as f64 / 2.0;
             let own = counts.iter().zip(&all).map(|(&n, share)| f64::from(n) + missed * share);

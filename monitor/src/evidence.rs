@@ -110,8 +110,7 @@ fn finite(text: &str) -> Option<f64> {
 impl Variable {
     /// Reads a state's name or, for a binned variable, a number or a [range](Range::parse).
     pub fn evidence(&self, text: &str) -> Result<Evidence> {
-        let state = |text: &str| self.states().iter().position(|state| state == text);
-        if let Some(state) = state(text).or_else(|| state(text.trim())) {
+        if let Some(state) = self.state_named(text).or_else(|| self.state_named(text.trim())) {
             return Ok(Evidence::State(state));
         }
         let evidence = match (finite(text), self.bins()) {
@@ -125,8 +124,7 @@ impl Variable {
     /// The bin that is nearest to a number or, without bins, the state that is named for it.
     pub fn state_of(&self, number: f64) -> Result<usize> {
         if number == f64::INFINITY {
-            let never = self.states().iter().rposition(|state| state == NEVER);
-            return never.ok_or_else(|| self.unknown_state(NEVER));
+            return self.state_named(NEVER).ok_or_else(|| self.unknown_state(NEVER));
         }
         let state = match self.bins() {
             Some(bins) => (!number.is_nan()).then(|| bins.nearest(number)),

@@ -1,7 +1,7 @@
 //! A target's distribution, as states and as numbers.
 
 use crate::bins::{Bin, Bins, Cut, Place};
-use crate::infer::Probability;
+use crate::infer::{Joint, Probability};
 use crate::{Range, Variable};
 
 /// Rounding must not carry a quantile past the value at which its level is just reached.
@@ -15,8 +15,7 @@ const SLACK: f64 = 1e-12;
 pub struct Forecast<'a> {
     pub(crate) target: &'a Variable,
     pub(crate) posterior: &'a [f64],
-    /// For each state of the target, and within that, of its guide.
-    pub(crate) joint: &'a [f64],
+    pub(crate) joint: Joint<'a>,
     pub(crate) known: Known<'a>,
     pub(crate) probability: Probability,
 }
@@ -45,7 +44,7 @@ impl<'a> Forecast<'a> {
 
     /// The probability of the state with this name, if there is one.
     pub fn of_state(&self, name: &str) -> Option<f64> {
-        self.target.states().iter().position(|state| state == name).map(|at| self.posterior[at])
+        self.target.state_named(name).map(|at| self.posterior[at])
     }
 
     /// The probability of the evidence. A number counts as its whole bin. Below 1e-308 this is zero.
@@ -70,7 +69,7 @@ impl<'a> Forecast<'a> {
         };
         let moment = |(index, bin): (usize, &Bin)| match bin.cut_by(within) {
             Cut::Outside => 0.0,
-            Cut::Inside => self.mix(index, |guide| bin.mean_given(guide)),
+            Cut::Inside => self.mix(index, |guide| bin.means[guide]),
             Cut::Between(mut from, last) => (from.piece()..=last.piece())
                 .map(|piece| {
                     let to = if piece == last.piece() { last } else { Place::end_of(piece) };
@@ -146,13 +145,15 @@ impl<'a> Forecast<'a> {
 
     /// Sums over the guide's states, each weighed as it was before a range cut this bin.
     fn mix(&self, bin: usize, value: impl Fn(usize) -> f64) -> f64 {
-        let guide_states = self.target.bins().map_or(1, Bins::guide_states);
-        let first = bin * guide_states;
-        let cells = self.joint[first..][..guide_states].iter().enumerate().filter(|c| *c.1 > 0.0);
-        match self.known {
-            Known::Within(_, left) => cells.map(|(g, p)| p * value(g) / left[first + g]).sum(),
-            _ => cells.map(|(g, p)| p * value(g)).sum(),
-        }
+        let (cells, guides) = (self.joint.row(bin), self.joint.first_guide..);
+        let sum: f64 = match (self.known, self.target.bins()) {
+            (Known::Within(range, left), Some(bins)) if !bins.bins[bin].is_inside(range) => {
+                let cells = cells.iter().zip(guides).filter(|cell| *cell.0 > 0.0);
+                cells.map(|(p, g)| p * value(g) / left[bin * bins.guide_states() + g]).sum()
+            }
+            _ => cells.iter().zip(guides).map(|(p, g)| p * value(g)).sum(),
+        };
+        sum / self.joint.total
     }
 
     /// The piece in which the probability so far reaches `mass`, and how far into it that is.
@@ -166,9 +167,13 @@ impl<'a> Forecast<'a> {
         let (from, last) = (bin.place(within.low), bin.place(within.high));
         let (mut low, mut high) = (from.piece(), last.piece());
         let (mut before, mut after) = (0.0, self.posterior[index]);
+        let is_inside = bin.is_inside(within);
         while low < high {
             let middle = low.midpoint(high);
-            let so_far = self.mix(index, |guide| bin.share(guide, from, Place::end_of(middle)));
+            let so_far = match is_inside {
+                true => self.mix(index, |guide| bin.before(guide, middle + 1)),
+                false => self.mix(index, |guide| bin.share(guide, from, Place::end_of(middle))),
+            };
             if so_far < mass {
                 (low, before) = (middle + 1, so_far);
             } else {

@@ -54,6 +54,8 @@ pub struct Definition {
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub(crate) definition: Definition,
+    /// Each state's position, by its name.
+    positions: HashMap<String, usize>,
     parents: Vec<VariableId>,
     pub(crate) children: Vec<VariableId>,
     /// The neighbour whose state says where in a bin the number lies.
@@ -71,6 +73,11 @@ impl Variable {
     /// Its states' names. Those of a binned variable ascend, and [`NEVER`] is the last.
     pub fn states(&self) -> &[String] {
         &self.definition.states
+    }
+
+    /// The position of the state with this name, if there is one.
+    pub(crate) fn state_named(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied()
     }
 
     /// Its parents.
@@ -250,7 +257,8 @@ impl Variable {
         {
             bail!("the bins of {name} are wrong: {fault}");
         }
-        Ok(Self { definition, parents, children: Vec::new(), guide, least })
+        let positions = states.iter().cloned().zip(0..).collect();
+        Ok(Self { definition, positions, parents, children: Vec::new(), guide, least })
     }
 }
 

@@ -1,8 +1,9 @@
 //! Follows one run, and forecasts one of its properties.
 
+use crate::bins::Weighed;
 use crate::error::ensure;
 use crate::forecast::{Forecast, Known};
-use crate::infer::{Buckets, Probability};
+use crate::infer::{Buckets, Probability, sum};
 use crate::{Evidence, Network, Range, Result, VariableId};
 use std::sync::Arc;
 
@@ -24,8 +25,6 @@ pub struct Watcher {
     ranges: Vec<Range>,
     /// Whether the target's range holds no training run.
     is_beyond: bool,
-    /// For each state of the target, and within that, of its guide.
-    joint: Vec<f64>,
     posterior: Vec<f64>,
     /// That of the evidence, while the posterior is up to date.
     probability: Option<Probability>,
@@ -43,7 +42,6 @@ impl Watcher {
             now: None,
             ranges: vec![Range::ALL; network.variables().len()],
             is_beyond: false,
-            joint: Vec::new(),
             posterior: Vec::new(),
             probability: None,
             network,
@@ -78,10 +76,7 @@ impl Watcher {
     fn start(&mut self) {
         self.evidence.fill(None);
         (self.now, self.probability) = (None, None);
-        let target = &self.network[self.target];
-        let guide_states = target.bins().map_or(1, |bins| bins.guide_states());
-        self.posterior.resize(target.states().len(), 0.0);
-        self.joint.resize(target.states().len() * guide_states, 0.0);
+        self.posterior.resize(self.network[self.target].states().len(), 0.0);
     }
 
     /// Notes what is known of a variable, in place of what was. After an error, nothing has changed.
@@ -153,13 +148,16 @@ impl Watcher {
             (_, _, Some(weights)) => Known::Within(range, weights),
             _ => Known::Nothing,
         };
-        Ok(Forecast { target, posterior: &self.posterior, joint: &self.joint, known, probability })
+        let joint = self.buckets.joint();
+        Ok(Forecast { target, posterior: &self.posterior, joint, known, probability })
     }
 
     fn update(&mut self) -> Result<Probability> {
-        let probability = self.buckets.update(&self.network, &mut self.joint)?;
-        let rows = self.joint.chunks(self.joint.len() / self.posterior.len());
-        self.posterior.iter_mut().zip(rows).for_each(|(p, row)| *p = row.iter().sum());
+        let probability = self.buckets.update(&self.network)?;
+        let joint = self.buckets.joint();
+        for (state, p) in self.posterior.iter_mut().enumerate() {
+            *p = (sum(joint.row(state)) / joint.total).min(1.0);
+        }
         Ok(*self.probability.insert(probability))
     }
 
@@ -189,8 +187,11 @@ impl Watcher {
             self.probability = self.probability.filter(|_| !is_weighted);
         } else if !is_weighted || self.ranges[id.index()] != range {
             self.ranges[id.index()] = range;
-            let is_seen = bins.weigh(range, self.buckets.weigh(&self.network, id));
-            self.is_beyond = if id == self.target { !is_seen } else { self.is_beyond };
+            self.buckets.weigh(&self.network, id, |weights| {
+                let Weighed { least, is_seen } = bins.weigh(range, weights);
+                self.is_beyond = if id == self.target { !is_seen } else { self.is_beyond };
+                least
+            });
             self.probability = None;
         }
     }

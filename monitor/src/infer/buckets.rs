@@ -1,9 +1,10 @@
 //! The buckets for one target, kept up to date as evidence changes.
 
 use super::lists::Lists;
-use super::product::{Axis, Factor, Multiplier, Output, Scale, least_positive};
-use super::{Plan, Probability};
+use super::product::{Axis, Factor, Multiplier, Slot};
+use super::{Joint, Plan, Probability, sum};
 use crate::{Error, Network, Result, VariableId};
+use std::cmp::Ordering;
 use std::iter::once;
 
 const NONE: u32 = u32::MAX;
@@ -19,6 +20,8 @@ const KINDS: u32 = 4;
 pub(crate) struct Buckets {
     /// The target and its guide, which are not summed out.
     kept: Vec<u32>,
+    /// Each variable's number of states.
+    sizes: Vec<u32>,
     /// Each variable's bucket. Buckets are done in order.
     ranks: Vec<u32>,
     /// Each bucket's variable.
@@ -32,7 +35,9 @@ pub(crate) struct Buckets {
     stale: Vec<u32>,
     stack: Vec<VariableId>,
     multiplier: Multiplier,
+    /// The product of the root's factors, in plain numbers, and the sum of its entries.
     result: Slot,
+    total: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,22 +49,6 @@ struct Node {
     is_observed: bool,
     is_weighted: bool,
     is_stale: bool,
-}
-
-/// Where a factor is kept. A table's values stay in the network.
-#[derive(Debug)]
-struct Slot {
-    axes: Vec<Axis>,
-    values: Vec<f64>,
-    /// Where the entries that agree with the evidence start.
-    start: usize,
-    scale: Scale,
-}
-
-impl Default for Slot {
-    fn default() -> Self {
-        Self { axes: Vec::new(), values: Vec::new(), start: 0, scale: Scale::plain(1.0) }
-    }
 }
 
 impl Buckets {
@@ -88,8 +77,10 @@ impl Buckets {
             lists: Lists::new(2 * count + 2, count * KINDS as usize),
             stale: Vec::with_capacity(count),
             stack: Vec::with_capacity(network.arcs().count() + 1),
-            multiplier: Multiplier::new(sizes),
+            multiplier: Multiplier::default(),
             result: Slot::default(),
+            total: 0.0,
+            sizes,
         };
         buckets.aim(network, target);
         buckets.reserve(network, plan);
@@ -108,13 +99,13 @@ impl Buckets {
     pub fn aim(&mut self, network: &Network, target: VariableId) {
         let plan = network.plan().expect("it was planned when the buckets were made");
         self.kept.clear();
-        self.kept.extend(network[target].guide.iter().chain([&target]).map(|id| id.0));
+        self.kept.extend(once(target).chain(network[target].guide).map(|id| id.0));
         self.ranks.copy_from_slice(&plan.ranks);
         let (root, unmoved) = (self.root(), self.ranks.len() as u32);
-        self.kept.iter().for_each(|&variable| self.ranks[variable as usize] = root);
+        (root..).zip(&self.kept).for_each(|(rank, &kept)| self.ranks[kept as usize] = rank);
         let mut next = root;
         // The guide is a neighbour, so the earlier one's bucket has both, unless it has one state.
-        let kept = self.kept.iter().copied().filter(|&v| self.multiplier.size(v) > 1);
+        let kept = self.kept.iter().copied().filter(|&v| self.sizes[v as usize] > 1);
         if let Some(first) = kept.min_by_key(|&variable| plan.ranks[variable as usize]) {
             for bucket in plan.path(first) {
                 for &variable in once(&bucket).chain(&plan.separators[bucket as usize]) {
@@ -130,7 +121,7 @@ impl Buckets {
     }
 
     fn reserve(&mut self, network: &Network, plan: &Plan) {
-        let size = |variable: u32| self.multiplier.size(variable);
+        let size = |variable: u32| self.sizes[variable as usize] as usize;
         // What is joined to a variable in the plan, and now comes after it, can be in its message.
         let mut later = vec![Vec::new(); self.ranks.len()];
         for (a, separator) in (0..).zip(&plan.separators) {
@@ -142,9 +133,8 @@ impl Buckets {
                 }
             }
         }
-        let mut largest = self.kept.iter().map(|&variable| size(variable)).product();
         self.result.axes.reserve_exact(2);
-        self.result.values.reserve_exact(largest);
+        self.result.values.reserve_exact(self.kept.iter().map(|&kept| size(kept)).product());
         let slots = self.slots.chunks_mut(KINDS as usize);
         for ((variable, later), slots) in network.variables().iter().zip(&later).zip(slots) {
             slots[TABLE as usize].axes.reserve_exact(variable.parents().len() + 1);
@@ -156,9 +146,10 @@ impl Buckets {
             let entries = later.iter().map(|&variable| size(variable)).product();
             slots[MESSAGE as usize].axes.reserve_exact(later.len());
             slots[MESSAGE as usize].values.reserve_exact(entries);
-            largest = largest.max(entries);
         }
-        self.multiplier.reserve(3 * self.ranks.len(), largest);
+        let axes = later.iter().map(Vec::len).fold(2, usize::max);
+        let states = self.sizes.iter().copied().fold(1, u32::max);
+        self.multiplier = Multiplier::new(3 * self.ranks.len(), axes, states as usize);
     }
 
     /// Forgets the evidence.
@@ -166,6 +157,7 @@ impl Buckets {
         self.nodes.copy_from_slice(&self.blank);
         self.stale.clear();
         self.lists.clear();
+        self.lists.mark(self.root());
         for at in 0..self.kept.len() {
             self.need(network, VariableId(self.kept[at]), true);
         }
@@ -191,14 +183,20 @@ impl Buckets {
         }
     }
 
-    /// Room for a weight for each state of a binned variable and of its guide, to be filled in.
-    pub fn weigh(&mut self, network: &Network, id: VariableId) -> &mut [f64] {
+    /// Has a binned variable's weights filled in, one for each of its states and its guide's.
+    /// `fill` returns the least of them above zero.
+    pub fn weigh(
+        &mut self,
+        network: &Network,
+        id: VariableId,
+        fill: impl FnOnce(&mut [f64]) -> f64,
+    ) {
         self.set_weighted(network, id, true);
         self.mark_stale(id);
         let guide_states = network[id].bins().map_or(1, |bins| bins.guide_states());
-        let weights = &mut self.slots[(id.0 * KINDS + WEIGHTS) as usize].values;
-        weights.resize(network[id].states().len() * guide_states, 0.0);
-        weights
+        let slot = &mut self.slots[(id.0 * KINDS + WEIGHTS) as usize];
+        slot.values.resize(network[id].states().len() * guide_states, 0.0);
+        slot.scale.least = fill(&mut slot.values);
     }
 
     /// The weights of a variable, if it has any.
@@ -234,18 +232,40 @@ impl Buckets {
         }
     }
 
-    /// Does again what the changes touched. Fills in the posterior of each state of the target and
-    /// of its guide, and returns the probability of the evidence.
-    pub fn update(&mut self, network: &Network, joint: &mut [f64]) -> Result<Probability> {
+    /// Does again what the changes touched, and returns the probability of the evidence.
+    pub fn update(&mut self, network: &Network) -> Result<Probability> {
         while let Some(variable) = self.stale.pop() {
             self.place_own(network, VariableId(variable));
         }
-        let mut rank = 0;
-        while let Some(next) = self.lists.take_changed(rank).filter(|&next| next < self.root()) {
-            rank = next;
-            self.eliminate(network, rank);
+        let mut bucket = 0;
+        while let Some(next) = self.lists.take_changed(bucket) {
+            bucket = next;
+            match bucket.cmp(&self.root()) {
+                Ordering::Less => self.eliminate(network, bucket),
+                Ordering::Equal => self.multiply_root(network),
+                Ordering::Greater => {}
+            }
         }
-        self.finish(network, joint)
+        let mut probability = Probability::ONE;
+        probability.multiply(self.total, self.result.scale.ln_factor);
+        for id in self.lists.factors(self.root() + 1) {
+            // A message of one entry is never left as a logarithm.
+            let Factor { values, scale, .. } = factor(&self.slots, network, id);
+            probability.multiply(values[0], scale.ln_factor);
+        }
+        if probability.is_zero() { Err(Error::Impossible) } else { Ok(probability) }
+    }
+
+    /// What the last update found.
+    pub fn joint(&self) -> Joint<'_> {
+        let possible = |at: usize| match self.kept.get(at).map(|&kept| kept as usize) {
+            Some(kept) if self.nodes[kept].state == NONE => (0, self.sizes[kept] as usize),
+            Some(kept) => (self.nodes[kept].state as usize, 1),
+            None => (0, 1),
+        };
+        let [(first_state, states), (first_guide, guides)] = [0, 1].map(possible);
+        let cells = &self.result.values[..states * guides];
+        Joint { cells, total: self.total, first_state, first_guide, guides }
     }
 
     /// Slices a variable's table and weights by the evidence, and puts them in their buckets.
@@ -261,8 +281,6 @@ impl Buckets {
             self.slice(table, once(id).chain(variable.parents().iter().rev().copied()));
         }
         if is_weighted {
-            let slot = &mut self.slots[weights as usize];
-            slot.scale.least = least_positive(&slot.values);
             self.slice(weights, variable.guide.into_iter().chain([id]));
         }
     }
@@ -271,21 +289,24 @@ impl Buckets {
         let slot = &mut self.slots[factor as usize];
         slot.axes.clear();
         slot.start = 0;
-        let mut stride = 1;
-        for VariableId(variable) in fastest_first {
-            match self.nodes[variable as usize].state {
-                NONE => slot.axes.push(Axis { variable, stride: stride as u32 }),
-                state => slot.start += state as usize * stride,
+        let (mut stride, mut first) = (1, NONE);
+        for variable in fastest_first.map(VariableId::index) {
+            let size = self.sizes[variable];
+            match self.nodes[variable].state {
+                NONE => {
+                    slot.axes.push(Axis { rank: self.ranks[variable], size, stride });
+                    first = first.min(self.ranks[variable]);
+                }
+                state => slot.start += (state * stride) as usize,
             }
-            stride *= self.multiplier.size(variable);
+            stride *= size;
         }
-        self.place(factor);
+        self.place(factor, (first != NONE).then_some(first));
     }
 
-    fn place(&mut self, factor: u32) {
-        let ranks =
-            self.slots[factor as usize].axes.iter().map(|a| self.ranks[a.variable as usize]);
-        self.lists.insert(factor, ranks.fold(self.root() + 1, u32::min));
+    /// `first` is the least rank among the factor's axes.
+    fn place(&mut self, factor: u32, first: Option<u32>) {
+        self.lists.insert(factor, first.map_or(self.root() + 1, |rank| rank.min(self.root())));
     }
 
     fn eliminate(&mut self, network: &Network, bucket: u32) {
@@ -294,53 +315,23 @@ impl Buckets {
         self.lists.remove(message);
         if self.lists.factors(bucket).next().is_some() {
             let mut slot = std::mem::take(&mut self.slots[message as usize]);
-            slot.axes.clear();
-            self.multiply(network, bucket, Some(variable), &mut slot);
+            let factors = self.lists.factors(bucket).map(|id| factor(&self.slots, network, id));
+            let summed = (bucket, self.sizes[variable as usize] as usize);
+            self.multiplier.multiply(factors, summed, &mut slot);
+            self.place(message, slot.axes.last().map(|axis| axis.rank));
             self.slots[message as usize] = slot;
-            self.place(message);
         }
     }
 
-    fn multiply(&mut self, network: &Network, bucket: u32, summed: Option<u32>, into: &mut Slot) {
-        let factor = |id| factor(&self.slots, network, id);
-        let output = Output { axes: &mut into.axes, values: &mut into.values };
-        into.scale = self.multiplier.multiply(self.lists.factors(bucket), factor, summed, output);
-    }
-
-    fn finish(&mut self, network: &Network, joint: &mut [f64]) -> Result<Probability> {
-        let mut result = std::mem::take(&mut self.result);
-        result.axes.clear();
-        // Where the result goes among all the states of the kept variables.
-        let (mut start, mut step, mut stride, mut entries) = (0, 1, 1, 1);
-        for &variable in &self.kept {
-            let size = self.multiplier.size(variable);
-            match self.nodes[variable as usize].state {
-                NONE => {
-                    step = if entries == 1 { stride } else { step };
-                    result.axes.push(Axis { variable, stride: entries });
-                    entries *= size as u32;
-                }
-                state => start += state as usize * stride,
-            }
-            stride *= size;
+    fn multiply_root(&mut self, network: &Network) {
+        let factors = self.lists.factors(self.root()).map(|id| factor(&self.slots, network, id));
+        self.multiplier.multiply(factors, (NONE, 1), &mut self.result);
+        let Slot { axes, values, scale, .. } = &mut self.result;
+        let values = &mut values[..axes.iter().map(|axis| axis.size as usize).product()];
+        if scale.is_logarithmic() {
+            values.iter_mut().for_each(|value| *value = value.exp());
         }
-        self.multiply(network, self.root(), None, &mut result);
-        if result.scale.is_logarithmic() {
-            result.values.iter_mut().for_each(|value| *value = value.exp());
-        }
-        let total: f64 = result.values.iter().sum();
-        let mut probability = Probability::ONE;
-        probability.multiply(total, result.scale.ln_factor);
-        for id in self.lists.factors(self.root() + 1) {
-            // A message of one entry is never left as a logarithm.
-            let Factor { values, scale, .. } = factor(&self.slots, network, id);
-            probability.multiply(values[0], scale.ln_factor);
-        }
-        joint.fill(0.0);
-        let cells = joint[start..].iter_mut().step_by(step);
-        cells.zip(&result.values).for_each(|(cell, value)| *cell = value / total);
-        self.result = result;
-        if probability.is_zero() { Err(Error::Impossible) } else { Ok(probability) }
+        self.total = sum(values);
     }
 }
 

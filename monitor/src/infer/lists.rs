@@ -66,7 +66,8 @@ impl Lists {
         self.mark(bucket);
     }
 
-    fn mark(&mut self, bucket: u32) {
+    /// Notes that a bucket must be done again.
+    pub fn mark(&mut self, bucket: u32) {
         self.changed[bucket as usize / 64] |= 1 << (bucket % 64);
     }
 

@@ -15,6 +15,7 @@
 //! Evidence only ever makes factors smaller, so the plan's sizes bound every update.
 
 mod buckets;
+mod joint;
 mod kernel;
 mod lists;
 mod plan;
@@ -22,5 +23,7 @@ mod probability;
 mod product;
 
 pub(crate) use buckets::Buckets;
+pub(crate) use joint::{Joint, sum};
 pub(crate) use plan::Plan;
 pub(crate) use probability::Probability;
+pub(crate) use product::least_positive;
