@@ -222,7 +222,7 @@ impl Bin {
         self.counts.iter().copied().map(u64::from).sum()
     }
 
-    fn extent(&self) -> Range {
+    pub(crate) fn extent(&self) -> Range {
         Range { low: self.cuts[0], high: self.cuts[self.counts.len()] }
     }
 

@@ -73,18 +73,26 @@ fn gain(rows: &[Placed], parts: &[Vec<usize>], neighbour: &Coded) -> f64 {
 }
 
 fn split(rows: &[Placed], bins: &[Bin], guide: &Coded) -> Vec<Vec<Guided>> {
-    let empty = |state| Guided { state, mean: 0.0, counts: Vec::new() };
-    let mut split = vec![(0..guide.states.len()).map(empty).collect::<Vec<_>>(); bins.len()];
+    // Sums in fixed point do not depend on the order of the rows.
+    let unit = |bin: &Bin| (bin.extent().high - bin.extent().low) / (1u64 << 52) as f64;
+    let mut split = vec![vec![(Vec::new(), 0u128); guide.states.len()]; bins.len()];
     for &Placed { row, number, bin, piece } in rows {
-        if let Some(cell) = split[bin].get_mut(usize::from(guide.codes[row])) {
-            cell.counts.resize(bins[bin].counts.len(), 0);
-            cell.counts[piece] += 1;
-            cell.mean += number;
+        if let Some((counts, sum)) = split[bin].get_mut(usize::from(guide.codes[row])) {
+            counts.resize(bins[bin].counts.len(), 0u32);
+            counts[piece] += 1;
+            *sum += u128::from(((number - bins[bin].cuts[0]) / unit(&bins[bin])) as u64);
         }
     }
-    for cells in &mut split {
-        cells.retain(|cell| cell.counts.len() > 1);
-        cells.iter_mut().for_each(|cell| cell.mean /= f64::from(cell.counts.iter().sum::<u32>()));
-    }
-    split
+    let of_bin = |(cells, bin): (Vec<(Vec<u32>, u128)>, &Bin)| {
+        let guided = |(state, (counts, sum)): (usize, (Vec<u32>, u128))| {
+            let units = sum as f64 / f64::from(counts.iter().sum::<u32>());
+            (counts.len() > 1).then(|| Guided {
+                state,
+                mean: bin.cuts[0] + units * unit(bin),
+                counts,
+            })
+        };
+        cells.into_iter().enumerate().filter_map(guided).collect()
+    };
+    split.into_iter().zip(bins).map(of_bin).collect()
 }
