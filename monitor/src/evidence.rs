@@ -107,18 +107,30 @@ fn finite(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|x: &f64| x.is_finite())
 }
 
+/// Whether it is one of the ways to write [`NEVER`].
+pub(crate) fn is_never(text: &str) -> bool {
+    [NEVER, "inf", "+inf", "infinity", "∞"].iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 impl Variable {
     /// Reads a state's name or, for a binned variable, a number or a [range](Range::parse).
     pub fn evidence(&self, text: &str) -> Result<Evidence> {
         if let Some(state) = self.state_named(text).or_else(|| self.state_named(text.trim())) {
             return Ok(Evidence::State(state));
         }
-        let evidence = match (finite(text), self.bins()) {
-            (Some(number), _) => self.state_of(number).ok().map(|_| Evidence::Number(number)),
-            (None, Some(_)) => Range::parse(text.trim()).map(Evidence::Range),
-            (None, None) => None,
-        };
-        evidence.ok_or_else(|| self.unknown_state(text))
+        let number = finite(text).or(is_never(text.trim()).then_some(f64::INFINITY));
+        match (number, self.bins(), Range::parse(text.trim())) {
+            (Some(number), ..) if self.state_of(number).is_ok() => Ok(number.into()),
+            (None, Some(_), Some(range)) => {
+                ensure!(!range.is_empty(), "the range {} ends before it starts", quoted(text));
+                Ok(range.into())
+            }
+            (None, Some(_), None) => bail!(
+                "{}, or give a number such as 7.3, or a range such as `>7` or `3..9`",
+                self.unknown_state(text)
+            ),
+            _ => Err(self.unknown_state(text)),
+        }
     }
 
     /// The bin that is nearest to a number or, without bins, the state that is named for it.

@@ -4,7 +4,7 @@
 //! before in its column, so it is looked up as it stands in the text. The parser gets the rows whose
 //! quotes hide something, those of the wrong length, and the last few.
 
-use super::layout::{Layout, cleaned, is_blank};
+use super::layout::{Layout, cleaned, is_blank, past_line_ends, reader};
 use crate::Result;
 use crate::error::ensure;
 use csv::ByteRecord;
@@ -29,41 +29,41 @@ pub struct Cells {
 }
 
 /// The cells of each column that the header has.
-pub fn read(layout: &Layout) -> Result<Vec<Cells>> {
+pub fn read(layout: &mut Layout) -> Result<Vec<Cells>> {
     let mut columns: Vec<Cells> = layout.names.iter().map(|_| Cells::default()).collect();
-    let (mut parser, mut record) = (layout.rows(), ByteRecord::new());
-    let (body, mut start, mut rows) = (layout.body().as_bytes(), 0, 0);
+    let (mut parser, mut record) = (reader(layout.text, layout.separator), ByteRecord::new());
+    let (text, mut start) = (layout.text.as_bytes(), past_line_ends(layout.text, layout.start));
     // Growing would copy every column. A row takes at least a byte for each.
-    let lines = memchr::memchr_iter(b'\n', body).count().min(body.len() / columns.len());
-    columns.iter_mut().for_each(|column| column.rows.reserve_exact(lines + 1));
-    while start < body.len() {
-        if matches!(body[start], b'\r' | b'\n') {
-            start += 1;
-            continue;
-        }
-        if let Some(end) = push_plain_row(&mut columns, body, start, layout.separator)
-            && columns.iter().any(|column| !column.cell(rows).is_empty())
+    let lines = memchr::memchr_iter(b'\n', text).count().min(text.len() / columns.len()) + 1;
+    columns.iter_mut().for_each(|column| column.rows.reserve_exact(lines));
+    layout.row_starts.reserve_exact(lines);
+    while start < text.len() {
+        let row = layout.row_starts.len();
+        layout.row_starts.push(start);
+        if let Some(end) = push_plain_row(&mut columns, text, start, layout.separator)
+            && columns.iter().any(|column| !column.cell(row).is_empty())
         {
-            (start, rows) = (end, rows + 1);
+            start = past_line_ends(layout.text, end);
             continue;
         }
-        columns.iter_mut().for_each(|column| column.rows.truncate(rows));
+        columns.iter_mut().for_each(|column| column.rows.truncate(row));
         let mut position = csv::Position::new();
         position.set_byte(start as u64);
         let read = parser.seek(position).and_then(|()| parser.read_byte_record(&mut record));
         read.expect("text in memory can be read");
-        start = parser.position().byte() as usize;
-        if !is_blank(&record) {
-            push_record(&mut columns, &record, layout)?;
-            rows += 1;
+        start = past_line_ends(layout.text, parser.position().byte() as usize);
+        match is_blank(&record) {
+            true => layout.row_starts.truncate(row),
+            false => push_record(&mut columns, &record, layout)?,
         }
     }
     Ok(columns)
 }
 
+/// Adds the last row that the layout knows of.
 fn push_record(columns: &mut [Cells], record: &ByteRecord, layout: &Layout) -> Result<()> {
     let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-    let line = || layout.line_of_record(record);
+    let line = || layout.line_of(layout.row_starts.len() - 1);
     let cells = record.iter().chain(std::iter::repeat(&[][..]));
     for (column, cell) in columns.iter_mut().zip(cells) {
         let entry = column.entry_for(cell);
@@ -81,7 +81,11 @@ fn push_record(columns: &mut [Cells], record: &ByteRecord, layout: &Layout) -> R
         record.len(),
         if record.len() == 1 { "" } else { "s" },
         layout.header_line,
-        if record.len() > named { "; a cell with a separator in it needs quotes" } else { "" }
+        if record.len() > named {
+            "; each column needs a name, and a cell with a separator in it needs quotes"
+        } else {
+            ""
+        }
     );
     Ok(())
 }

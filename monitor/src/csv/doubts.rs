@@ -2,14 +2,47 @@
 
 use super::cells::Cells;
 use super::layout::Layout;
-use super::numbers;
+use super::{Format, numbers};
 use crate::error::{bail, ensure, quoted};
 use crate::{MAX_STATES, Result};
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
+/// What some programs write for a missing value, and few people mean as a label.
+const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "nan", "null", "?"];
+const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "average", "mean"];
+/// More labels than this may be measurements or ids.
+const MANY_LABELS: usize = 20;
+
+/// Notes on a column of labels. `place` says where an entry is.
+pub fn of_labels(cells: &Cells, is_declared: bool, place: impl Fn(usize) -> String) -> Vec<String> {
+    let mut notes = Vec::from_iter(look_alikes(cells).map(|(earlier, later)| {
+        let earlier = quoted(cells.entry(earlier));
+        format!("{}, which is like {earlier} but counts as another label", place(later))
+    }));
+    if is_declared {
+        return notes;
+    }
+    if let Some(entry) = cells.entries().position(|text| numbers::is_any(&MISSING, text)) {
+        let place = place(entry);
+        notes.push(format!("{place}, which counts as a label; a missing label is an empty cell"));
+    }
+    let count = cells.entries().len();
+    let is_amount =
+        |text: &&str| text.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_numeric);
+    let are_amounts = cells.entries().filter(is_amount).count() * 2 > count;
+    if count > MANY_LABELS && (are_amounts || count * 2 > cells.rows.len()) {
+        notes.push(format!(
+            "{}, one of many labels that are each a state; write measurements as plain numbers, or \
+             name the column in `--ignore` or `--labels`",
+            place(usize::from(cells.entry(0).is_empty()))
+        ));
+    }
+    notes
+}
+
 /// Two labels that differ only in case, in a full stop, or in how Unicode spells them.
-pub fn look_alikes(cells: &Cells) -> Option<(usize, usize)> {
+fn look_alikes(cells: &Cells) -> Option<(usize, usize)> {
     let mut seen = HashMap::default();
     cells.entries().enumerate().take(2 * MAX_STATES).find_map(|(entry, text)| {
         let plain =
@@ -19,20 +52,28 @@ pub fn look_alikes(cells: &Cells) -> Option<(usize, usize)> {
     })
 }
 
-/// A last row of totals would count as a run.
-pub fn refuse_totals(layout: &Layout, columns: &[(&String, Cells)]) -> Result<()> {
-    let last = columns[0].1.rows.len() - 1;
-    let words = ["total", "totals", "grand total", "sum", "average", "mean"];
-    let Some((_, first)) = columns.iter().find(|(_, cells)| !cells.cell(last).is_empty()) else {
-        return Ok(());
-    };
-    let word = first.cell(last);
-    ensure!(
-        !(words.contains(&&*word.trim_end_matches(':').to_lowercase()) && first.is_unique(last)),
-        "line {} starts with {}, so it seems to sum up the runs above; remove it",
-        layout.line_of(last),
-        quoted(word)
-    );
+/// A row of totals would count as a run. The last row is refused, and one further up gets a note.
+pub fn refuse_totals(
+    layout: &Layout,
+    columns: &[(&String, Cells)],
+    format: &Format,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    for (at, (name, cells)) in columns.iter().enumerate() {
+        let is_total = |text: &str| numbers::is_any(&TOTALS, text.trim_end_matches(':'));
+        let Some(entry) = cells.entries().position(is_total) else { continue };
+        let (row, word) = (cells.first_row_with(entry), quoted(cells.entry(entry)));
+        let is_first = columns[..at].iter().all(|(_, before)| before.cell(row).is_empty());
+        if is_first && cells.is_unique(row) && !format.has_labels(name) {
+            let doubt = format!(
+                "line {} starts with {word}, so it seems to sum up other runs; remove it, or name \
+                 the column in `--labels`",
+                layout.line_of(row)
+            );
+            ensure!(row + 1 < cells.rows.len(), "{doubt}");
+            notes.push(doubt);
+        }
+    }
     Ok(())
 }
 

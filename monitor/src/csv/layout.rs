@@ -5,6 +5,7 @@ use super::numbers::is_word;
 use crate::error::{bail, ensure, quoted};
 use crate::{MAX_COLUMNS, Result};
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use std::cell::OnceCell;
 use std::io::Cursor;
 
 /// Where two fit equally well, the earlier wins: decimal commas look like separators.
@@ -13,17 +14,22 @@ const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
 const SAMPLE_ROWS: usize = 40;
 /// The longest line.
 const MAX_LINE: usize = 16 << 20;
+/// Files that were joined have one at the start of each part.
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Where a text's table is.
 pub struct Layout<'a> {
-    text: &'a str,
+    pub text: &'a str,
     pub separator: u8,
     /// Each column's name, or nothing.
     pub names: Vec<String>,
     pub header_line: usize,
     pub is_header_given: bool,
     /// Where the rows start.
-    start: usize,
+    pub start: usize,
+    /// Where each row that is not blank starts, once they have been read.
+    pub row_starts: Vec<usize>,
+    line_starts: OnceCell<Vec<usize>>,
 }
 
 /// A row that is not blank.
@@ -35,9 +41,11 @@ struct Row {
 
 impl<'a> Layout<'a> {
     pub fn find(text: &'a str, format: &Format, notes: &mut Vec<String>) -> Result<Self> {
+        let text = text.trim_start_matches(BYTE_ORDER_MARK);
         let (declared, mut start) = declared_separator(text);
         if let Some(line) = format.header_line {
             start = line_starts(text).nth(line.saturating_sub(1)).unwrap_or(text.len());
+            ensure!(start < text.len(), "it has no line {line} for `--header-line`");
         }
         let separators =
             format.separator.or(declared).map_or(SEPARATORS.to_vec(), |only| vec![only]);
@@ -56,14 +64,15 @@ impl<'a> Layout<'a> {
         );
         let header = if format.header_line.is_some() { 0 } else { find_header(&rows) };
         let Row { cells, start, end } = &rows[header];
-        let header_line = line_at(text, *start);
-        if let Some(title) = rows[..header].first() {
-            let first =
-                title.cells.iter().find(|cell| !cell.is_empty()).map(quoted).unwrap_or_default();
-            notes.push(format!(
-                "the header is on line {header_line}; what is above it, from {first} on, is taken as a title"
-            ));
-        }
+        let start = past_line_ends(text, *start);
+        let header_line = line_starts(text).take_while(|&line| line <= start).count();
+        let title = rows[..header].first().map(|title| {
+            let first = title.cells.iter().find(|cell| !cell.is_empty());
+            let first = first.map(quoted).unwrap_or_default();
+            format!(
+                "what is above it, from {first} on, leaves columns unnamed and is taken as a title"
+            )
+        });
         let mut numbers = cells.iter().filter(|cell| !cell.is_empty() && !is_word(cell));
         let is_counting = (0..2)
             .any(|from| numbers.clone().zip(from..).all(|(n, i): (_, u32)| *n == i.to_string()));
@@ -72,40 +81,39 @@ impl<'a> Layout<'a> {
             && !(is_counting && numbers.count() >= 2)
         {
             bail!(
-                "line {header_line} should name the columns, but has the number {}; add a header, or \
+                "line {header_line} should name the columns, but has the number {}{}; add a header, or \
                  say where it is with `--header-line` and what parts the cells with `--separator`",
-                quoted(number)
+                quoted(number),
+                title.map(|title| format!(" ({title})")).unwrap_or_default()
             );
         }
-        let names = cells.iter().map(|name| name.lines().collect::<Vec<_>>().join(" ")).collect();
-        let is_header_given = format.header_line.is_some();
-        Ok(Self { text, separator, names, header_line, is_header_given, start: *end })
-    }
-
-    /// The text below the header.
-    pub fn body(&self) -> &'a str {
-        &self.text[self.start..]
-    }
-
-    /// Reads the rows below the header.
-    pub fn rows(&self) -> Reader<Cursor<&'a str>> {
-        reader(self.body(), self.separator)
-    }
-
-    /// The line of a record that [`Self::rows`] gave.
-    pub fn line_of_record(&self, record: &ByteRecord) -> usize {
-        line_at(self.text, self.start + record.position().map_or(0, |at| at.byte() as usize))
+        notes.extend(title.map(|title| format!("the header is on line {header_line}; {title}")));
+        let is_spaced = |row: &Row| row.cells.len() == 1 && row.cells[0].contains(' ');
+        if format.separator.is_none() && rows.iter().all(is_spaced) {
+            notes.push(
+                "each line is one cell; if spaces part the cells, pass `--separator ' '`".into(),
+            );
+        }
+        Ok(Self {
+            text,
+            separator,
+            names: cells.iter().map(|name| name.lines().collect::<Vec<_>>().join(" ")).collect(),
+            header_line,
+            is_header_given: format.header_line.is_some(),
+            start: *end,
+            row_starts: Vec::new(),
+            line_starts: OnceCell::new(),
+        })
     }
 
     /// The line of a row, counting rows from 0 and leaving out the blank ones.
     pub fn line_of(&self, row: usize) -> usize {
-        let mut records =
-            self.rows().into_byte_records().flatten().filter(|record| !is_blank(record));
-        records.nth(row).map_or(0, |record| self.line_of_record(&record))
+        let starts = self.line_starts.get_or_init(|| line_starts(self.text).collect());
+        starts.partition_point(|&start| start <= self.row_starts[row])
     }
 }
 
-fn reader(text: &str, separator: u8) -> Reader<Cursor<&str>> {
+pub fn reader(text: &str, separator: u8) -> Reader<Cursor<&str>> {
     ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -117,9 +125,9 @@ fn reader(text: &str, separator: u8) -> Reader<Cursor<&str>> {
 /// A cell without the space around it, nor the quotes that a space before them hid.
 pub fn cleaned(cell: &[u8]) -> &str {
     let text = str::from_utf8(cell).expect("text that is cut at ASCII stays text");
-    let trimmed = text.trim();
+    let trimmed = text.trim_start_matches(BYTE_ORDER_MARK).trim();
     let inside = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    inside.filter(|_| text.starts_with(' ')).map_or(trimmed, str::trim)
+    inside.filter(|_| text.starts_with([' ', BYTE_ORDER_MARK])).map_or(trimmed, str::trim)
 }
 
 pub fn is_blank(record: &ByteRecord) -> bool {
@@ -136,14 +144,13 @@ fn declared_separator(text: &str) -> (Option<u8>, usize) {
 }
 
 fn line_starts(text: &str) -> impl Iterator<Item = usize> {
-    let ends = text.match_indices(['\r', '\n']).filter(|&(at, _)| !text[at..].starts_with("\r\n"));
-    std::iter::once(0).chain(ends.map(|(at, _)| at + 1))
+    let ends = memchr::memchr2_iter(b'\r', b'\n', text.as_bytes());
+    std::iter::once(0).chain(ends.filter(|&at| !text[at..].starts_with("\r\n")).map(|at| at + 1))
 }
 
-/// The line of the first thing at or after an offset, from 1.
-fn line_at(text: &str, offset: usize) -> usize {
-    let offset = text.len() - text[offset..].trim_start_matches(['\r', '\n']).len();
-    line_starts(text).take_while(|&start| start <= offset).count()
+/// The first place at or after an offset that does not end a line.
+pub fn past_line_ends(text: &str, offset: usize) -> usize {
+    offset + text.as_bytes()[offset..].iter().take_while(|byte| b"\r\n".contains(byte)).count()
 }
 
 fn sample(text: &str, start: usize, separator: u8) -> Vec<Row> {

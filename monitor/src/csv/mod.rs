@@ -11,7 +11,6 @@ use crate::error::{bail, ensure, quoted, unknown_variable};
 use crate::learn::{Column, Entries};
 use crate::{Result, Table};
 use cells::Cells;
-use doubts::{look_alikes, refuse_second_header, refuse_totals};
 use layout::Layout;
 pub use numbers::DecimalMark;
 use numbers::Numerals;
@@ -33,18 +32,24 @@ pub struct Format {
     pub labels_if_present: Vec<String>,
 }
 
+impl Format {
+    fn has_labels(&self, column: &String) -> bool {
+        self.labels.contains(column) || self.labels_if_present.contains(column)
+    }
+}
+
 /// Reads a table with a row for each run. Also returns notes for the user.
 pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
     let mut notes = Vec::new();
-    let layout = Layout::find(text.trim_start_matches('\u{feff}'), format, &mut notes)?;
+    let mut layout = Layout::find(text, format, &mut notes)?;
     if let Some(name) =
         format.ignored.iter().chain(&format.labels).find(|n| !layout.names.contains(n))
     {
         return Err(unknown_variable(name, layout.names.iter().map(String::as_str)));
     }
-    let mut columns: Vec<(&String, Cells)> =
-        layout.names.iter().zip(cells::read(&layout)?).collect();
-    ensure!(!columns[0].1.rows.is_empty(), "it has a header, but no rows below it");
+    let cells = cells::read(&mut layout)?;
+    let mut columns: Vec<(&String, Cells)> = layout.names.iter().zip(cells).collect();
+    ensure!(!layout.row_starts.is_empty(), "it has a header, but no rows below it");
     let has_values = |cells: &Cells| cells.entries().any(|entry| !entry.is_empty());
     for (index, (name, cells)) in columns.iter().enumerate() {
         match (name.is_empty(), has_values(cells)) {
@@ -58,28 +63,24 @@ pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
                 index + 1,
                 layout.header_line
             ),
-            (false, false) => {
+            (false, false) if !format.ignored.contains(name) => {
                 notes.push(format!("column {} is empty, and is left out", quoted(name)))
             }
             _ => {}
         }
     }
-    refuse_totals(&layout, &columns)?;
+    doubts::refuse_totals(&layout, &columns, format, &mut notes)?;
     columns.retain(|(name, cells)| {
         !name.is_empty() && has_values(cells) && !format.ignored.contains(name)
     });
     ensure!(!columns.is_empty(), "no column is left to learn from");
-    refuse_second_header(&layout, &columns, &mut notes)?;
+    doubts::refuse_second_header(&layout, &columns, &mut notes)?;
 
-    let numerals: Vec<Numerals> = (columns.iter())
-        .map(|(name, cells)| {
-            if format.labels.contains(name) || format.labels_if_present.contains(name) {
-                Numerals::default()
-            } else {
-                Numerals::of(cells)
-            }
-        })
-        .collect();
+    let numerals = |(name, cells): &(&String, Cells)| match format.has_labels(name) {
+        true => Numerals::default(),
+        false => Numerals::of(cells),
+    };
+    let numerals: Vec<Numerals> = columns.iter().map(numerals).collect();
     let mark = format.decimal_mark.or_else(|| Numerals::common_mark(&numerals));
     // Where semicolons part the cells, points often part the thousands.
     let doubts_points = layout.separator == b';' && format.decimal_mark.is_none();
@@ -92,10 +93,7 @@ pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
         let entries = match numerals.numbers(&cells, mark, doubts_points, place, &mut notes)? {
             Some(numbers) => Entries::Numbers(numbers),
             None => {
-                notes.extend(look_alikes(&cells).map(|(earlier, later)| {
-                    let earlier = quoted(cells.entry(earlier));
-                    format!("{}, which is like {earlier} but counts as another label", place(later))
-                }));
+                notes.extend(doubts::of_labels(&cells, format.has_labels(name), place));
                 let label = |entry: &str| (!entry.is_empty()).then(|| entry.to_owned());
                 Entries::Labels(cells.entries().map(label).collect())
             }

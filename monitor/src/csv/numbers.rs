@@ -6,7 +6,6 @@ use crate::error::bail;
 
 /// What stands for a missing value among numbers, in any case.
 const MISSING: [&str; 8] = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "?"];
-const NEVER: [&str; 5] = [crate::NEVER, "inf", "+inf", "infinity", "∞"];
 /// With up to so many different numbers, words among them may be labels, as in `0`, `1`, `many`.
 const MAX_NUMERALS_AMONG_LABELS: usize = 20;
 
@@ -38,15 +37,14 @@ impl Numerals {
     pub fn of(cells: &Cells) -> Self {
         let mut found = Self::default();
         for (entry, text) in cells.entries().enumerate() {
-            let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
             let values = [number(text, b'.', b','), number(text, b',', b'.')];
             let first = match values {
-                [None, None] if is_any(&NEVER) => {
+                [None, None] if crate::evidence::is_never(text) => {
                     found.values.push([f64::INFINITY; 2]);
                     continue;
                 }
                 [None, None] if text.is_empty() => &mut None,
-                [None, None] if is_any(&MISSING) => &mut found.missing,
+                [None, None] if is_any(&MISSING, text) => &mut found.missing,
                 [None, None] => {
                     found.words += 1;
                     &mut found.word
@@ -123,6 +121,11 @@ impl Numerals {
             .extend(self.missing.map(|entry| format!("{}, which counts as missing", place(entry))));
         Ok(Some(self.values.iter().map(|values| values[mark as usize]).collect()))
     }
+}
+
+/// Whether it is one of the words, in any case.
+pub fn is_any(words: &[&str], text: &str) -> bool {
+    words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Whether it is no number under either mark.

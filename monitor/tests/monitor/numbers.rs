@@ -232,3 +232,27 @@ fn numbers_beyond_the_runs_are_taken() {
     assert!(watcher.forecast().unwrap().probability(Range::between(9e3, 9e3)).unwrap() > 0.0);
     assert!(watcher.observe(watcher.target(), f64::NAN).is_err());
 }
+
+#[test]
+fn the_order_of_the_rows_changes_no_byte() {
+    let dice = &mut Dice(4);
+    let mut x: Vec<f64> = (0..8000).map(|_| 10.0 * dice.share()).collect();
+    let mut y: Vec<f64> = x.iter().map(|x| x + dice.share()).collect();
+    let first = learnt(&[("x", &x), ("y", &y)], &Options::default()).to_json();
+    x.reverse();
+    y.reverse();
+    assert!(first.contains("guide"));
+    assert!(first == learnt(&[("x", &x), ("y", &y)], &Options::default()).to_json());
+}
+
+#[test]
+fn evidence_is_spelt_as_in_a_table_or_the_error_says_how() {
+    let mut watcher = watcher(&timed_network(), "time(c)");
+    for never in ["inf", "Never"] {
+        watcher.observe_text("time(c)", never).unwrap();
+        assert_eq!(watcher.forecast().unwrap().of_state("never"), Some(1.0));
+    }
+    for (text, phrase) in [("9..3", "ends before it starts"), ("1,5", "a number such as 7.3")] {
+        assert!(watcher.observe_text("time(c)", text).unwrap_err().to_string().contains(phrase));
+    }
+}

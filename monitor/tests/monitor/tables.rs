@@ -70,6 +70,8 @@ fn what_is_wrong_or_ambiguous_is_named() {
         ("1.5,2\n3,4\n", "line 1 should name the columns"),
         ("x,y\nx,y\ny,x\nx,y\n", "come again as values"),
         ("a,b\nx,y\na,b\nx,y\n", "line 3 repeats the header"),
+        ("\u{feff}a,b\nx,y\n\u{feff}\"a\",b\nx,y\n", "line 3 repeats the header"),
+        ("a,b,\n1,2,x\n3,4,y\n", "from `a` on, leaves columns unnamed"),
         ("a,b\nms,kB\n1.5,2.5\n2.5,1\n", "line 2 has `ms` in column `a`"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "line 4 starts with `Total`"),
         ("a;b\n1,234;x\n2;y\n", "--decimal-mark"),
@@ -84,7 +86,15 @@ fn what_is_wrong_or_ambiguous_is_named() {
 #[test]
 fn what_may_be_a_slip_gets_a_note() {
     let units = format!("a,b\n(kind),(kind)\n{}", "x,y\n".repeat(12));
+    let shares: String = (0..200).map(|row| format!("{}.5%\n", row % 25)).collect();
+    let ids: String = (0..30).map(|row| format!("run-{row}\n")).collect();
+    let (shares, ids) = (format!("a\n{shares}"), format!("a\n{ids}"));
     let doubts = [
+        (&*shares, "line 2 has `0.5%` in column `a`, one of many labels"),
+        (&ids, "`--ignore`"),
+        ("a,b\nx,1\r\n\rNA,2\n", "line 4 has `NA` in column `a`, which counts as a label"),
+        ("a,b\nx,1\nx,2\nSubtotal,3\ny,4\n", "line 4 starts with `Subtotal`"),
+        ("a b\nx y\nx z\n", "--separator ' '"),
         ("a\nslow\nSlow\n", "line 3 has `Slow` in column `a`, which is like `slow`"),
         ("a\né\ne\u{301}\n", "another label"),
         ("a;b\n2.382;x\n950;y\n", "--decimal-mark comma"),
@@ -106,6 +116,22 @@ fn options_settle_it() {
     assert_eq!(read("x,y\n\nid,a\n1,x\n", &third), read("a\nx\n", &plain));
     let labels = Format { labels: vec!["a".into()], ..Format::default() };
     assert!(read("a\n07\n7\n", &labels).0.contains(r#"["07","7"]"#));
+    assert_eq!(read("a\nNA\nmean\n", &labels).1, 0);
+    let spaces = Format { separator: Some(b' '), ..Format::default() };
+    assert_eq!(read("a b\nx 1\n", &spaces), read("a,b\nx,1\n", &plain));
+    assert!(csv::read("a\nx", &third).unwrap_err().to_string().contains("no line 3"));
+}
+
+#[test]
+fn a_note_for_each_column_does_not_read_the_text_again() {
+    let row = |cell: &str| vec![cell; 2000].join(",") + "\n";
+    let names = Vec::from_iter((0..2000).map(|column| format!("c{column}")));
+    let text = names.join(",") + "\n" + &row("1").repeat(2000) + &row("NA");
+    let start = std::time::Instant::now();
+    let (_, notes) = csv::read(&text, &Format::default()).unwrap();
+    assert!(notes.len() == 2000 && notes.iter().all(|note| note.starts_with("line 2002 ")));
+    // That would be 16 GB.
+    assert!(start.elapsed().as_secs() < 15);
 }
 
 proptest! {
