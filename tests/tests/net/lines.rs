@@ -71,13 +71,14 @@ fn watch_answers_each_line_at_once_and_outlives_bad_ones() {
     let slow = ask(br#"{"now": 6}"#);
     assert_posterior(&slow, &json!({"fast": 0.0, "slow": 1.0}), 1e-9);
     let deep = format!(r#"{{"observe": {{"kind": {}"#, "[".repeat(100_000));
-    let bad: [(&[u8], &str); 8] = [
+    let bad: [(&[u8], &str); 9] = [
         (b"nonsense", "not a JSON object"),
         (b"\xff", "UTF-8"),
         (br#"{"observe": {"time(end)": 8, "size": 1}}"#, "`size`"),
         (br#"{"observe": {"kind": "fast"}, "now": 7}"#, "impossible"),
         (br#"{"observe": {"kind": {">": 1}}}"#, "no range"),
         (br#"{"obsreve": {}}"#, "obsreve"),
+        (br#"{"now": "7"}"#, "`now` must be a number"),
         (deep.as_bytes(), "`kind`"),
         (&vec![b' '; 17 << 20], "limit"),
     ];
@@ -85,7 +86,14 @@ fn watch_answers_each_line_at_once_and_outlives_bad_ones() {
         assert!(ask(line)["error"].as_str().unwrap().contains(phrase), "{phrase}");
         assert_eq!(ask(b"{}")["posterior"], slow["posterior"]);
     }
+    // A new run starts even if the rest of its first line is wrong.
+    assert!(ask(br#"{"observe": {"size": 1}, "reset": true}"#)["error"].is_string());
+    assert_posterior(&ask(b"{}"), &even, 1e-9);
+    ask(br#"{"now": 6}"#);
     assert_posterior(&ask(br#"{"reset": true, "observe": {"time(start)": -1e9}}"#), &even, 0.02);
     drop(input);
-    assert_eq!(Output::from(child.wait_with_output().unwrap()).success().stderr.lines().count(), 8);
+    assert_eq!(
+        Output::from(child.wait_with_output().unwrap()).success().stderr.lines().count(),
+        10
+    );
 }

@@ -60,12 +60,23 @@ fn names_work_as_evidence_in_json_and_in_bif() {
 #[test]
 fn names_stay_text_in_the_picture() {
     let fixture = learnt();
-    fixture.run("net export net.bif -o again.svg").success();
+    let exported = fixture.json("net export net.bif -o again.svg");
+    assert!(exported["files"] == json!(["again.svg"]) && exported["variables"] == NAMES.len());
     for file in ["net.svg", "again.svg"] {
         let picture = std::fs::read_to_string(fixture.path(file)).unwrap();
         assert!(picture.contains("&lt;script&gt;&amp;amp;") && !picture.contains("<script"));
         assert_eq!(picture.matches("<text").count(), NAMES.len());
+        assert!(picture.split('>').next().unwrap().contains(" height="));
     }
+}
+
+#[test]
+fn a_long_name_keeps_both_ends_in_the_picture() {
+    let fixture = Fixture::empty();
+    fixture.write("runs.csv", &format!("count({}.rs:107)\n1\n", "é".repeat(60)));
+    fixture.json("net learn runs.csv -o net.svg");
+    let label = format!(">count({}…{}.rs:107)</text>", "é".repeat(16), "é".repeat(14));
+    assert!(std::fs::read_to_string(fixture.path("net.svg")).unwrap().contains(&label));
 }
 
 #[test]

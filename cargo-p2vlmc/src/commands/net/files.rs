@@ -33,7 +33,7 @@ pub fn show_notes(path: &Path, notes: &[String]) {
 /// A file to write, in the format that its name says.
 #[derive(Clone)]
 pub struct Output {
-    path: PathBuf,
+    pub path: PathBuf,
     format: fn(&Network) -> String,
 }
 

@@ -126,12 +126,16 @@ pub fn learn(session: &Session, arguments: &Learn) -> Result<Status> {
     let network = network.with_annotations(annotations);
     arguments.output.iter().try_for_each(|output| output.write(&network))?;
 
+    let (rows, variables, arcs) = (table.rows(), network.variables().len(), arcs_by_name(&network));
+    session.print(&Summary { rows, variables, arcs, bic, arcs_given_up, network: &network })?;
+    Ok(Status::Done)
+}
+
+pub fn arcs_by_name(network: &Network) -> Vec<[&str; 2]> {
     let names = |(parent, child)| [network[parent].name(), network[child].name()];
     let mut arcs: Vec<_> = network.arcs().map(names).collect();
     arcs.sort_unstable();
-    let (rows, variables) = (table.rows(), network.variables().len());
-    session.print(&Summary { rows, variables, arcs, bic, arcs_given_up, network: &network })?;
-    Ok(Status::Done)
+    arcs
 }
 
 impl Reading {

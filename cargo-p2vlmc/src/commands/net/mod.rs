@@ -5,11 +5,12 @@ mod files;
 mod layers;
 mod learn;
 mod lines;
+mod monitor;
 pub mod picture;
 mod query;
+mod request;
 
-use crate::Status;
-use crate::session::Session;
+use crate::{Status, console, session::Session};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use files::Output;
@@ -43,12 +44,19 @@ pub fn run(session: &Session, command: &Command) -> Result<Status> {
         Command::Learn(arguments) => learn::learn(session, arguments),
         Command::Query(arguments) => query::query(session, arguments),
         Command::Watch(arguments) => query::watch(session, arguments),
-        Command::Export(Export { network, output }) => {
-            let network = files::read_network(network)?;
-            output.iter().try_for_each(|output| output.write(&network))?;
-            Ok(Status::Done)
-        }
+        Command::Export(arguments) => export(session, arguments),
     }
+}
+
+fn export(session: &Session, Export { network, output }: &Export) -> Result<Status> {
+    let network = read_network(network)?;
+    output.iter().try_for_each(|output| output.write(&network))?;
+    if session.prints_json() {
+        let files = Vec::from_iter(output.iter().map(|output| output.path.to_string_lossy()));
+        let (variables, arcs) = (network.variables().len(), learn::arcs_by_name(&network));
+        console::print(serde_json::json!({"files": files, "variables": variables, "arcs": arcs}))?;
+    }
+    Ok(Status::Done)
 }
 
 /// Reads an argument that must be a number in a range.

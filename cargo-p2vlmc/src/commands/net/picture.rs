@@ -32,7 +32,7 @@ pub fn svg(network: &Network, is_file: bool) -> Markup {
     let width = places.iter().map(|p| p.x + p.width / 2.0).fold(0.0, f64::max) + 2.0 * MARGIN;
     let height = places.iter().map(top).fold(0.0, f64::max) + BOX_HEIGHT + 2.0 * MARGIN;
     html! {
-        svg.network xmlns=[namespace] viewBox={ (-MARGIN) " " (-MARGIN) " " (width) " " (height) } width=(width) {
+        svg.network xmlns=[namespace] viewBox={ (-MARGIN) " " (-MARGIN) " " (width) " " (height) } width=(width) height=[is_file.then_some(height)] {
             @if is_file {
                 rect x=(-MARGIN) y=(-MARGIN) width=(width) height=(height) fill="white" {}
             }
@@ -80,14 +80,18 @@ fn printable(name: &str) -> String {
     name.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
-/// A long name loses its paths' folders first, and then its end.
+/// A long name loses its paths' folders first, and then its middle. Its end often has a line number.
 fn label(variable: &Variable) -> String {
     let mut name = printable(variable.name());
     if name.chars().count() > MAX_LABEL {
         let without_folders = |word: &str| word.rsplit('/').next().unwrap_or(word).to_owned();
         name = name.split_inclusive([' ', '(']).map(without_folders).collect();
     }
-    name.char_indices().nth(MAX_LABEL).map_or(name.clone(), |(end, _)| format!("{}…", &name[..end]))
+    let starts: Vec<usize> = name.char_indices().map(|(at, _)| at).collect();
+    if starts.len() > MAX_LABEL {
+        name.replace_range(starts[MAX_LABEL / 2]..starts[starts.len() - MAX_LABEL / 2], "…");
+    }
+    name
 }
 
 /// For Graphviz.
