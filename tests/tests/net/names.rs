@@ -80,6 +80,18 @@ fn a_long_name_keeps_both_ends_in_the_picture() {
 }
 
 #[test]
+fn variables_without_arcs_are_drawn_in_several_rows() {
+    let fixture = Fixture::empty();
+    let names = Vec::from_iter((0..100).map(|column| format!("c{column}")));
+    fixture.write("runs.csv", &format!("{}\n{}\n", names.join(","), ["x"; 100].join(",")));
+    fixture.json("net learn runs.csv -o net.svg");
+    let picture = std::fs::read_to_string(fixture.path("net.svg")).unwrap();
+    let width: f64 =
+        picture.split(" width=\"").nth(1).unwrap().split('"').next().unwrap().parse().unwrap();
+    assert!(width < 1000.0, "{width}");
+}
+
+#[test]
 #[ignore = "needs Graphviz"]
 fn graphviz_draws_the_names() {
     let fixture = learnt();

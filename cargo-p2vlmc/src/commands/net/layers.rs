@@ -3,9 +3,10 @@
 //! An arc that passes a layer gets a narrow place in it, so that it runs between the boxes. Each
 //! layer is then sorted and spaced by the mean position of its neighbours, down and up in turn.
 
-use p2vlmc_monitor::Network;
+use p2vlmc_monitor::{Network, VariableId};
 
 const SWEEPS: usize = 12;
+const MIN_ALONE_IN_ROW: usize = 4;
 const GAP: f64 = 14.0;
 /// Past this many places, arcs run straight.
 const MAX_PLACES: usize = 200_000;
@@ -79,6 +80,13 @@ fn layers(network: &Network) -> Vec<usize> {
             *lowest = Some(lowest.map_or(layer - 1, |other| other.min(layer - 1)));
         }
     }
+    // Variables without arcs go in rows at the bottom, or they would make one endless row.
+    let is_alone =
+        |id: &VariableId| network[*id].parents().is_empty() && lowest[id.index()].is_none();
+    let alone: Vec<_> = network.ids().filter(is_alone).collect();
+    let below = layers.iter().max().map_or(0, |&last| last + usize::from(last > 0));
+    let in_row = alone.len().isqrt().max(MIN_ALONE_IN_ROW);
+    alone.iter().enumerate().for_each(|(at, id)| layers[id.index()] = below + at / in_row);
     layers
 }
 
