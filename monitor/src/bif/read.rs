@@ -1,15 +1,12 @@
 //! Reads BIF. Variables are read first, since a table may come before them.
 
-use super::tokens::{Token, Tokens};
-use crate::error::{bail, listed, quoted};
+use super::tokens::{Name, Token, Tokens, joined};
+use crate::error::{bail, ensure, listed, quoted};
 use crate::{Definition, MAX_PROBABILITIES, MAX_VARIABLES, Network, Result};
 use foldhash::HashMap;
-use std::borrow::Cow;
 
 /// A row whose sum is further than this from 1 is more than rounded.
 const ROUNDING: f64 = 0.02;
-
-type Name<'a> = Cow<'a, str>;
 
 impl Network {
     /// Reads BIF, and scales each row to sum to 1. Also returns notes for the user.
@@ -17,9 +14,8 @@ impl Network {
         let tokens = Tokens::new(text.trim_start_matches('\u{feff}'));
         let mut reader =
             Reader { tokens, variables: Vec::new(), ids: HashMap::default(), entries: 0 };
-        for offset in reader.declarations()? {
-            reader.tokens.seek(offset);
-            reader.probabilities()?;
+        if let Err(error) = reader.blocks() {
+            bail!("line {}: {error}", reader.tokens.line());
         }
         let mut notes = Vec::new();
         let mut definitions = Vec::new();
@@ -28,9 +24,10 @@ impl Network {
         let shapes = reader.variables.iter().map(shape).collect();
         for Declared { mut definition, .. } in reader.variables {
             let (name, states) = (quoted(&definition.name), definition.states.len());
-            if definition.table.is_empty() {
-                bail!("{name} has no `probability` block; is the file cut short?");
-            }
+            ensure!(
+                !definition.table.is_empty(),
+                "{name} has no `probability` block; is the file cut short?"
+            );
             let mut sums = definition.table.chunks(states).map(|row| row.iter().sum::<f64>());
             if let Some(sum) = sums.find(|sum| (sum - 1.0).abs() > ROUNDING) {
                 notes.push(format!("a row of {name} sums to {sum:.3}, and is scaled to 1"));
@@ -45,17 +42,13 @@ impl Network {
 /// `shapes` has each variable's number of states, and whether the last is a filler.
 fn remove_fillers(definition: &mut Definition, shapes: &HashMap<String, (usize, bool)>) {
     let mut stride = 1;
-    for &(size, has_filler) in [&definition.name]
-        .into_iter()
-        .chain(definition.parents.iter().rev())
-        .map(|name| &shapes[name])
-    {
-        match has_filler {
-            true => {
-                definition.table =
-                    definition.table.chunks(stride).step_by(2).flatten().copied().collect()
+    for name in [&definition.name].into_iter().chain(definition.parents.iter().rev()) {
+        match shapes[name] {
+            (_, true) => {
+                let real = definition.table.chunks(stride).step_by(2);
+                definition.table = real.flatten().copied().collect();
             }
-            false => stride *= size,
+            (size, false) => stride *= size,
         }
     }
     if shapes[&definition.name].1 {
@@ -81,91 +74,41 @@ struct Declared<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads the variables, and returns where each `probability` block starts.
-    fn declarations(&mut self) -> Result<Vec<usize>> {
+    fn blocks(&mut self) -> Result<()> {
         let mut tables = Vec::new();
         loop {
             match self.tokens.next()? {
-                Token::End => return Ok(tables),
+                Token::End => break,
                 Token::Sign(b';') => {}
-                token if is(token, "variable") => self.variable()?,
-                token if is(token, "network") => self.skip_block()?,
-                token if is(token, "probability") => {
-                    tables.push(self.tokens.offset());
-                    self.skip_block()?;
+                token if token.is("variable") => self.variable()?,
+                token if token.is("network") => self.tokens.skip_block()?,
+                token if token.is("probability") => {
+                    tables.push(self.tokens.offset);
+                    self.tokens.skip_block()?;
                 }
                 other => {
-                    let wanted = "BIF's `network`, `variable` or `probability`";
-                    return Err(self.tokens.unexpected(other, wanted));
+                    return Err(other.instead_of("BIF's `network`, `variable` or `probability`"));
                 }
             }
         }
-    }
-
-    fn skip_block(&mut self) -> Result<()> {
-        let mut before = Token::End;
-        loop {
-            match self.tokens.next()? {
-                Token::Sign(b'}') => return Ok(()),
-                Token::End => return Err(self.tokens.unexpected(Token::End, "`}`")),
-                token if is(token, "property") && matches!(before, Token::Sign(b'{' | b';')) => {
-                    self.tokens.skip_property()?;
-                }
-                token => before = token,
-            }
-        }
-    }
-
-    /// Reads groups of words, parted by commas, up to one of the signs.
-    fn groups(&mut self, ends: &[u8]) -> Result<(Vec<Vec<&'a str>>, u8)> {
-        let mut groups = vec![Vec::new()];
-        for _ in 0..MAX_VARIABLES {
-            match self.tokens.next()? {
-                Token::Word(word) | Token::Quoted(word) => {
-                    groups.last_mut().into_iter().for_each(|g| g.push(word))
-                }
-                Token::Sign(b',') => groups.push(Vec::new()),
-                Token::Sign(end) if ends.contains(&end) => {
-                    groups.retain(|group| !group.is_empty());
-                    return Ok((groups, end));
-                }
-                other => {
-                    return Err(self
-                        .tokens
-                        .unexpected(other, &format!("a name or `{}`", char::from(ends[0]))));
-                }
-            }
-        }
-        Err(self.tokens.error(format_args!("a list passes the limit of {MAX_VARIABLES} words")))
-    }
-
-    /// Reads `count` names. Commas are optional, but with them a name may have spaces.
-    fn names(&mut self, count: usize, end: u8) -> Result<Vec<Name<'a>>> {
-        let (groups, _) = self.groups(&[end])?;
-        let names: Vec<Name> = match groups.len() == count {
-            true => groups.iter().map(|words| joined(words)).collect(),
-            false => groups.into_iter().flatten().map(Cow::from).collect(),
-        };
-        match names.len() == count {
-            true => Ok(names),
-            false => Err(self
-                .tokens
-                .error(format_args!("expected {count} states, but found {}", names.len()))),
-        }
+        tables.into_iter().try_for_each(|offset| {
+            self.tokens.offset = offset;
+            self.probabilities()
+        })
     }
 
     fn variable(&mut self) -> Result<()> {
         let mut originals: Option<Vec<String>> =
             self.tokens.names.take().and_then(|list| serde_json::from_str(list).ok());
-        let name = joined(&self.groups(b"{")?.0.concat());
+        let name = joined(&self.tokens.groups(b"{")?.0.concat());
         let mut states = Vec::new();
         loop {
             match self.tokens.next()? {
                 Token::Sign(b'}') if !states.is_empty() => break,
                 Token::Sign(b';') => {}
-                token if is(token, "property") => self.tokens.skip_property()?,
-                token if is(token, "type") && states.is_empty() => states = self.states()?,
-                other => return Err(self.tokens.unexpected(other, "one `type`, or a `property`")),
+                token if token.is("property") => self.tokens.skip_property()?,
+                token if token.is("type") && states.is_empty() => states = self.states()?,
+                other => return Err(other.instead_of("one `type`, or a `property`")),
             }
         }
         let spelt = || [&name].into_iter().chain(&states).map(|name| name.to_string()).collect();
@@ -181,12 +124,9 @@ impl<'a> Reader<'a> {
             table: Vec::new(),
             numbers: None,
         };
-        if self.ids.insert(name.clone(), self.variables.len()).is_some() {
-            return Err(self.tokens.error(format_args!("{} is declared twice", quoted(name))));
-        }
-        if self.variables.len() == MAX_VARIABLES {
-            bail!("it has more than the limit of {MAX_VARIABLES} variables");
-        }
+        let id = self.variables.len();
+        ensure!(self.ids.insert(name.clone(), id).is_none(), "{} is declared twice", quoted(name));
+        ensure!(id < MAX_VARIABLES, "it has more than the limit of {MAX_VARIABLES} variables");
         self.variables.push(Declared {
             definition,
             states: states.into_iter().zip(0..).collect(),
@@ -197,43 +137,38 @@ impl<'a> Reader<'a> {
 
     fn states(&mut self) -> Result<Vec<Name<'a>>> {
         let kind = self.tokens.next()?;
-        if !is(kind, "discrete") {
-            return Err(self.tokens.unexpected(kind, "`discrete`"));
+        if !kind.is("discrete") {
+            return Err(kind.instead_of("`discrete`"));
         }
         self.tokens.expect(b'[')?;
-        let count = match self.tokens.next()? {
-            Token::Word(word) if word.parse().is_ok_and(|count: usize| count > 0) => {
-                word.parse().unwrap_or(0)
-            }
-            other => return Err(self.tokens.unexpected(other, "the number of states")),
-        };
+        let token = self.tokens.next()?;
+        let count = if let Token::Word(word) = token { word.parse().ok() } else { None };
+        let Some(count @ 1..) = count else { return Err(token.instead_of("the number of states")) };
         self.tokens.expect(b']')?;
         self.tokens.expect(b'{')?;
-        self.names(count, b'}')
+        self.tokens.states(count, b'}')
     }
 
     /// The child and its parents, from `( B | A )`, `( B, A )` or `( "B" "A" )`.
     fn family(&mut self) -> Result<Vec<usize>> {
         self.tokens.expect(b'(')?;
-        let (mut groups, end) = self.groups(b")|")?;
+        let (mut groups, end) = self.tokens.groups(b")|")?;
         if end == b'|' {
-            groups.extend(self.groups(b")")?.0);
+            groups.extend(self.tokens.groups(b")")?.0);
         }
         let mut family = Vec::new();
         for words in groups {
             let whole = joined(&words);
             let names = if self.ids.contains_key(&whole) { vec![&*whole] } else { words };
             for name in names {
-                let unknown =
-                    || self.tokens.error(format_args!("{} is not declared", quoted(name)));
-                family.push(*self.ids.get(name).ok_or_else(unknown)?);
+                let Some(&id) = self.ids.get(name) else {
+                    bail!("{} is not declared", quoted(name))
+                };
+                family.push(id);
             }
         }
-        if family.is_empty() {
-            Err(self.tokens.error("a `probability` block names no variable"))
-        } else {
-            Ok(family)
-        }
+        ensure!(!family.is_empty(), "a `probability` block names no variable");
+        Ok(family)
     }
 
     fn probabilities(&mut self) -> Result<()> {
@@ -243,14 +178,13 @@ impl<'a> Reader<'a> {
         let (name, states) = (quoted(&definition(child).name), definition(child).states.len());
         let entries =
             family.iter().fold(1usize, |n, &id| n.saturating_mul(definition(id).states.len()));
-        if !definition(child).table.is_empty() {
-            return Err(self.tokens.error(format_args!("{name} has two `probability` blocks")));
-        }
+        ensure!(definition(child).table.is_empty(), "{name} has two `probability` blocks");
         let parent_names = parents.iter().map(|&id| definition(id).name.clone()).collect();
         self.entries = self.entries.saturating_add(entries);
-        if self.entries > MAX_PROBABILITIES {
-            bail!("with {name}, it passes the limit of {MAX_PROBABILITIES} probabilities");
-        }
+        ensure!(
+            self.entries <= MAX_PROBABILITIES,
+            "with {name}, it passes the limit of {MAX_PROBABILITIES} probabilities"
+        );
 
         let (mut table, mut default) = (vec![f64::NAN; entries], None);
         self.tokens.expect(b'{')?;
@@ -260,26 +194,25 @@ impl<'a> Reader<'a> {
                 Token::Sign(b';') => {}
                 Token::Sign(b'(') => {
                     let row = &mut table[self.row(parents)? * states..][..states];
-                    if !row[0].is_nan() {
-                        return Err(self.tokens.error(format_args!("{name} has this row twice")));
-                    }
-                    self.numbers(row)?;
+                    ensure!(row[0].is_nan(), "{name} has this row twice");
+                    self.tokens.probabilities(row)?;
                 }
-                token if is(token, "property") => self.tokens.skip_property()?,
-                token if is(token, "default") => self.numbers(default.insert(vec![0.0; states]))?,
-                token if is(token, "table") => {
-                    self.numbers(&mut table)?;
+                token if token.is("property") => self.tokens.skip_property()?,
+                token if token.is("default") => {
+                    self.tokens.probabilities(default.insert(vec![0.0; states]))?
+                }
+                token if token.is("table") => {
+                    self.tokens.probabilities(&mut table)?;
                     table = child_fastest(table, states);
                 }
-                other => return Err(self.tokens.unexpected(other, "a row, `table` or `default`")),
+                other => return Err(other.instead_of("a row, `table` or `default`")),
             }
         }
         for (row, values) in table.chunks_mut(states).enumerate().filter(|row| row.1[0].is_nan()) {
-            let missing = || {
-                self.tokens
-                    .error(format_args!("{name} has no row for ({})", self.context(parents, row)))
+            let Some(default) = &default else {
+                bail!("{name} has no row for ({})", self.context(parents, row))
             };
-            values.copy_from_slice(default.as_ref().ok_or_else(missing)?);
+            values.copy_from_slice(default);
         }
         let definition = &mut self.variables[child].definition;
         (definition.parents, definition.table) = (parent_names, table);
@@ -288,18 +221,14 @@ impl<'a> Reader<'a> {
 
     /// Reads the parents' states, and returns their row.
     fn row(&mut self, parents: &[usize]) -> Result<usize> {
-        let names = self.names(parents.len(), b')')?;
+        let names = self.tokens.states(parents.len(), b')')?;
         parents.iter().zip(names).try_fold(0, |row, (&parent, name)| {
-            let Declared {
-                definition: Definition { name: variable, states: known, .. },
-                states,
-                ..
-            } = &self.variables[parent];
-            let unknown = || {
-                let (variable, name, known) = (quoted(variable), quoted(&name), listed(known));
-                self.tokens.error(format_args!("{variable} has no state {name}, only {known}"))
+            let Declared { definition: own, states, .. } = &self.variables[parent];
+            let Some(state) = states.get(&name) else {
+                let (variable, known) = (quoted(&own.name), listed(&own.states));
+                bail!("{variable} has no state {}, only {known}", quoted(name));
             };
-            Ok(row * known.len() + states.get(&name).ok_or_else(unknown)?)
+            Ok(row * own.states.len() + state)
         })
     }
 
@@ -313,31 +242,6 @@ impl<'a> Reader<'a> {
         }
         listed(&names)
     }
-
-    fn numbers(&mut self, numbers: &mut [f64]) -> Result<()> {
-        let count = numbers.len();
-        for number in numbers {
-            let token = self.tokens.next()?;
-            let value = if let Token::Word(word) = token { word.parse().ok() } else { None };
-            let unexpected = || self.tokens.unexpected(token, &format!("{count} probabilities"));
-            *number = value.filter(|p| (0.0..f64::INFINITY).contains(p)).ok_or_else(unexpected)?;
-            self.tokens.take(b',')?;
-        }
-        match self.tokens.next()? {
-            Token::Sign(b';') => Ok(()),
-            other => {
-                Err(self.tokens.unexpected(other, &format!("`;` after {count} probabilities")))
-            }
-        }
-    }
-}
-
-fn is(token: Token, keyword: &str) -> bool {
-    matches!(token, Token::Word(word) if word.eq_ignore_ascii_case(keyword))
-}
-
-fn joined<'a>(words: &[&'a str]) -> Name<'a> {
-    if let [word] = words { Cow::from(*word) } else { words.join(" ").into() }
 }
 
 /// A `table` lists the child's states slowest. Some tools list them fastest, which shows when only

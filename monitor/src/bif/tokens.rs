@@ -1,10 +1,11 @@
-//! Splits BIF into words and signs.
+//! Splits BIF into words, signs and lists of them.
 
 use super::NAMES;
-use crate::error::quoted;
-use crate::{Error, Result};
+use crate::error::{bail, ensure, quoted};
+use crate::{Error, MAX_VARIABLES, Result};
+use std::borrow::Cow;
 
-const SIGNS: &[u8] = b"{}()[]|,;";
+pub type Name<'a> = Cow<'a, str>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
@@ -14,10 +15,26 @@ pub enum Token<'a> {
     End,
 }
 
+impl Token<'_> {
+    pub fn is(self, keyword: &str) -> bool {
+        matches!(self, Self::Word(word) if word.eq_ignore_ascii_case(keyword))
+    }
+
+    /// The error for finding this where something else was wanted.
+    pub fn instead_of(self, wanted: impl std::fmt::Display) -> Error {
+        let found = match self {
+            Self::Word(text) | Self::Quoted(text) => quoted(text),
+            Self::Sign(sign) => quoted(char::from(sign)),
+            Self::End => "the end of the file".to_owned(),
+        };
+        Error::Invalid(format!("expected {wanted}, but found {found}"))
+    }
+}
+
 pub struct Tokens<'a> {
     text: &'a str,
     /// Where the next token is looked for.
-    offset: usize,
+    pub offset: usize,
     /// The list in the latest comment of ours.
     pub names: Option<&'a str>,
 }
@@ -27,45 +44,24 @@ impl<'a> Tokens<'a> {
         Self { text, offset: 0, names: None }
     }
 
-    pub fn offset(&self) -> usize {
-        self.offset
-    }
-
-    /// Goes to an earlier [`Self::offset`].
-    pub fn seek(&mut self, offset: usize) {
-        self.offset = offset;
-    }
-
-    /// An error on the current line.
-    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+    pub fn line(&self) -> usize {
         let before = &self.text[..self.offset];
-        let line = before.matches('\n').count().max(before.matches('\r').count()) + 1;
-        Error::Invalid(format!("line {line}: {message}"))
-    }
-
-    pub fn unexpected(&self, found: Token, wanted: &str) -> Error {
-        let found = match found {
-            Token::Word(text) | Token::Quoted(text) => quoted(text),
-            Token::Sign(sign) => quoted(char::from(sign)),
-            Token::End => "the end of the file".to_owned(),
-        };
-        self.error(format_args!("expected {wanted}, but found {found}"))
+        before.matches('\n').count().max(before.matches('\r').count()) + 1
     }
 
     pub fn next(&mut self) -> Result<Token<'a>> {
         let rest = self.skip_space()?;
         let (token, length) = match rest.as_bytes() {
             [] => (Token::End, 0),
-            [sign, ..] if SIGNS.contains(sign) => (Token::Sign(*sign), 1),
+            [sign, ..] if is_sign(*sign) => (Token::Sign(*sign), 1),
             [b'"', ..] => {
-                let length =
-                    rest[1..].find('"').ok_or_else(|| self.error("a quote is not closed"))?;
+                let Some(length) = rest[1..].find('"') else { bail!("a quote is not closed") };
                 (Token::Quoted(&rest[1..=length]), length + 2)
             }
             bytes => {
                 let ends_word = |&at: &usize| match bytes[at] {
                     b'/' => matches!(bytes.get(at + 1), Some(b'/' | b'*')),
-                    byte => byte <= b' ' || byte == b'"' || SIGNS.contains(&byte),
+                    byte => byte <= b' ' || byte == b'"' || is_sign(byte),
                 };
                 let length = (1..bytes.len()).find(ends_word).unwrap_or(bytes.len());
                 (Token::Word(&rest[..length]), length)
@@ -75,17 +71,70 @@ impl<'a> Tokens<'a> {
         Ok(token)
     }
 
-    /// Takes the sign if it comes next.
-    pub fn take(&mut self, sign: u8) -> Result<bool> {
-        let is_next = self.skip_space()?.as_bytes().first() == Some(&sign);
-        self.offset += usize::from(is_next);
-        Ok(is_next)
-    }
-
     pub fn expect(&mut self, sign: u8) -> Result<()> {
         match self.next()? {
             Token::Sign(found) if found == sign => Ok(()),
-            other => Err(self.unexpected(other, &quoted(char::from(sign)))),
+            other => Err(other.instead_of(quoted(char::from(sign)))),
+        }
+    }
+
+    /// Reads groups of words, parted by commas, up to one of the signs.
+    pub fn groups(&mut self, ends: &[u8]) -> Result<(Vec<Vec<&'a str>>, u8)> {
+        let (mut groups, mut group) = (Vec::new(), Vec::new());
+        for _ in 0..MAX_VARIABLES {
+            match self.next()? {
+                Token::Word(word) | Token::Quoted(word) => group.push(word),
+                Token::Sign(sign) if sign == b',' || ends.contains(&sign) => {
+                    groups.extend((!group.is_empty()).then(|| std::mem::take(&mut group)));
+                    if sign != b',' {
+                        return Ok((groups, sign));
+                    }
+                }
+                other => return Err(other.instead_of(format!("a name or `{}`", ends[0] as char))),
+            }
+        }
+        bail!("a list passes the limit of {MAX_VARIABLES} words")
+    }
+
+    /// Reads `count` states. Commas are optional, but with them a name may have spaces.
+    pub fn states(&mut self, count: usize, end: u8) -> Result<Vec<Name<'a>>> {
+        let (groups, _) = self.groups(&[end])?;
+        let names: Vec<Name> = match groups.len() == count {
+            true => groups.iter().map(|words| joined(words)).collect(),
+            false => groups.into_iter().flatten().map(Cow::from).collect(),
+        };
+        ensure!(names.len() == count, "expected {count} states, but found {}", names.len());
+        Ok(names)
+    }
+
+    /// Reads enough probabilities to fill `numbers`, and the semicolon after them.
+    pub fn probabilities(&mut self, numbers: &mut [f64]) -> Result<()> {
+        let count = numbers.len();
+        for number in numbers {
+            let token = self.next()?;
+            let value = if let Token::Word(word) = token { word.parse().ok() } else { None };
+            let unexpected = || token.instead_of(format!("{count} probabilities"));
+            *number = value.filter(|p| (0.0..f64::INFINITY).contains(p)).ok_or_else(unexpected)?;
+            let has_comma = self.skip_space()?.starts_with(',');
+            self.offset += usize::from(has_comma);
+        }
+        match self.next()? {
+            Token::Sign(b';') => Ok(()),
+            other => Err(other.instead_of(format!("`;` after {count} probabilities"))),
+        }
+    }
+
+    pub fn skip_block(&mut self) -> Result<()> {
+        let mut before = Token::End;
+        loop {
+            match self.next()? {
+                Token::Sign(b'}') => return Ok(()),
+                Token::End => return Err(Token::End.instead_of("`}`")),
+                token if matches!(before, Token::Sign(b'{' | b';')) && token.is("property") => {
+                    self.skip_property()?;
+                }
+                token => before = token,
+            }
         }
     }
 
@@ -96,7 +145,8 @@ impl<'a> Tokens<'a> {
             is_quoted = (is_quoted != (byte == b'"')) && byte != b'\n';
             byte == b';' && !is_quoted
         });
-        self.offset += length.ok_or_else(|| self.error("a property has no `;`"))? + 1;
+        let Some(length) = length else { bail!("a property has no `;`") };
+        self.offset += length + 1;
         Ok(())
     }
 
@@ -110,10 +160,19 @@ impl<'a> Tokens<'a> {
                 self.names = comment.strip_prefix(NAMES).or(self.names);
                 comment.len()
             } else if let Some(inside) = rest.strip_prefix("/*") {
-                inside.find("*/").ok_or_else(|| self.error("a comment is not closed"))? + 4
+                let Some(length) = inside.find("*/") else { bail!("a comment is not closed") };
+                length + 4
             } else {
                 return Ok(rest);
             };
         }
     }
+}
+
+pub fn joined<'a>(words: &[&'a str]) -> Name<'a> {
+    if let [word] = words { Cow::from(*word) } else { words.join(" ").into() }
+}
+
+fn is_sign(byte: u8) -> bool {
+    matches!(byte, b'{' | b'}' | b'(' | b')' | b'[' | b']' | b'|' | b',' | b';')
 }
