@@ -54,8 +54,6 @@ pub struct Definition {
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub(crate) definition: Definition,
-    /// Each state's position, by its name.
-    positions: HashMap<String, usize>,
     parents: Vec<VariableId>,
     pub(crate) children: Vec<VariableId>,
     /// The neighbour whose state says where in a bin the number lies.
@@ -77,7 +75,9 @@ impl Variable {
 
     /// The position of the state with this name, if there is one.
     pub(crate) fn state_named(&self, name: &str) -> Option<usize> {
-        self.positions.get(name).copied()
+        // States often differ only at their ends, and a byte is cheaper to compare than a text.
+        let last = name.as_bytes().last();
+        self.states().iter().position(|state| state.as_bytes().last() == last && state == name)
     }
 
     /// Its parents.
@@ -257,8 +257,7 @@ impl Variable {
         {
             bail!("the bins of {name} are wrong: {fault}");
         }
-        let positions = states.iter().cloned().zip(0..).collect();
-        Ok(Self { definition, positions, parents, children: Vec::new(), guide, least })
+        Ok(Self { definition, parents, children: Vec::new(), guide, least })
     }
 }
 

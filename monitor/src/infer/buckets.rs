@@ -76,7 +76,7 @@ impl Buckets {
             slots: std::iter::repeat_with(Slot::default).take(count * KINDS as usize).collect(),
             lists: Lists::new(2 * count + 2, count * KINDS as usize),
             stale: Vec::with_capacity(count),
-            stack: Vec::with_capacity(network.arcs().count() + 1),
+            stack: Vec::with_capacity(count),
             multiplier: Multiplier::default(),
             result: Slot::default(),
             total: 0.0,
@@ -214,14 +214,18 @@ impl Buckets {
 
     /// Adds or takes away a reason to use a variable's table, and so its ancestors'.
     fn need(&mut self, network: &Network, id: VariableId, is_needed: bool) {
-        self.stack.push(id);
-        while let Some(id) = self.stack.pop() {
-            let needs = &mut self.nodes[id.index()].needs;
-            *needs = if is_needed { *needs + 1 } else { *needs - 1 };
-            if *needs == u32::from(is_needed) {
-                self.nodes[id.index()].mark_stale(id, &mut self.stale);
-                network[id].parents().iter().for_each(|&parent| self.stack.push(parent));
+        let mut ids = std::slice::from_ref(&id);
+        loop {
+            for &id in ids {
+                let node = &mut self.nodes[id.index()];
+                node.needs = if is_needed { node.needs + 1 } else { node.needs - 1 };
+                if node.needs == u32::from(is_needed) {
+                    node.mark_stale(id, &mut self.stale);
+                    self.stack.push(id);
+                }
             }
+            let Some(next) = self.stack.pop() else { return };
+            ids = network[next].parents();
         }
     }
 

@@ -24,7 +24,7 @@ impl<'a> Joint<'a> {
 #[inline]
 pub(crate) fn sum(values: &[f64]) -> f64 {
     let (fours, rest) = values.as_chunks::<4>();
-    let add = |sums: [f64; 4], four: &[f64; 4]| std::array::from_fn(|at| sums[at] + four[at]);
-    let [a, b, c, d] = fours.iter().fold([0.0; 4], add);
+    let [a, b, c, d] =
+        (fours.iter()).fold([0.0; 4], |[a, b, c, d], [e, f, g, h]| [a + e, b + f, c + g, d + h]);
     rest.iter().fold((a + c) + (b + d), |sum, value| sum + value)
 }

@@ -209,17 +209,18 @@ impl Split {
 
     fn split_sets(&mut self, data: &Data) {
         let (first, blocks) = (&data.columns[self.family[0]], data.blocks());
-        // Growing step by step would copy the sets, and touch new memory each time.
-        self.sets.reserve(
-            (data.counter.speed * blocks).min(MAX_RESERVED).saturating_sub(self.sets.len()),
-        );
+        for sets in [&mut self.sets, &mut self.spare] {
+            // Growing step by step would copy the sets, and touch new memory each time.
+            sets.reserve(
+                (data.counter.speed * blocks).min(MAX_RESERVED).saturating_sub(sets.len()),
+            );
+        }
         make_room(&mut self.sets, first.sets.len()).copy_from_slice(&first.sets);
         self.filled.extend(first.counts.iter().copied().enumerate());
         for column in self.family[1..].iter().map(|&member| &data.columns[member]) {
+            std::mem::swap(&mut self.sets, &mut self.spare);
             let before = self.filled.len();
-            self.spare.clear();
-            self.spare.extend_from_slice(&self.sets[..before * blocks]);
-            for (at, rows) in self.spare.chunks(blocks).enumerate() {
+            for (at, rows) in self.spare.chunks(blocks).take(before).enumerate() {
                 for (state, set) in column.sets.chunks(blocks).enumerate() {
                     let start = (self.filled.len() - before) * blocks;
                     let both = &mut make_room(&mut self.sets, start + blocks)[start..];
