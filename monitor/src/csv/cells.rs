@@ -6,7 +6,8 @@
 
 use super::layout::{Layout, cleaned, is_blank, past_line_ends, reader};
 use crate::Result;
-use crate::error::ensure;
+use crate::error::{bail, ensure};
+use crate::learn::Rows;
 use csv::ByteRecord;
 use foldhash::HashMap;
 use wide::u8x16;
@@ -22,7 +23,7 @@ pub struct Cells {
     text: String,
     ends: Vec<u32>,
     /// Each row's entry.
-    pub rows: Vec<u32>,
+    pub rows: Rows,
     /// Entries by their text, and by the bytes of a short cell in the file.
     known: HashMap<Box<[u8]>, u32>,
     short: HashMap<u128, u32>,
@@ -35,7 +36,7 @@ pub fn read(layout: &mut Layout) -> Result<Vec<Cells>> {
     let (text, mut start) = (layout.text.as_bytes(), past_line_ends(layout.text, layout.start));
     // Growing would copy every column. A row takes at least a byte for each.
     let lines = memchr::memchr_iter(b'\n', text).count().min(text.len() / columns.len()) + 1;
-    columns.iter_mut().for_each(|column| column.rows.reserve_exact(lines));
+    columns.iter_mut().for_each(|column| column.rows.reserve(lines));
     layout.row_starts.reserve_exact(lines);
     while start < text.len() {
         let row = layout.row_starts.len();
@@ -66,13 +67,13 @@ fn push_record(columns: &mut [Cells], record: &ByteRecord, layout: &Layout) -> R
     let line = || layout.line_of(layout.row_starts.len() - 1);
     let cells = record.iter().chain(std::iter::repeat(&[][..]));
     for (column, cell) in columns.iter_mut().zip(cells) {
-        let entry = column.entry_for(cell);
-        ensure!(
-            entry.is_some(),
-            "line {} has a cell of several lines, or of more than {MAX_CELL} bytes; is a quote not closed?",
-            line()
-        );
-        column.rows.extend(entry);
+        let Some(entry) = column.entry_for(cell) else {
+            bail!(
+                "line {} has a cell of several lines, or of more than {MAX_CELL} bytes; is a quote not closed?",
+                line()
+            );
+        };
+        column.rows.push(entry);
     }
     ensure!(
         record.len() >= named && record.iter().skip(columns.len()).all(|c| cleaned(c).is_empty()),
@@ -183,11 +184,11 @@ impl Cells {
     }
 
     pub fn cell(&self, row: usize) -> &str {
-        self.entry(self.rows[row] as usize)
+        self.entry(self.rows.get(row))
     }
 
     pub fn first_row_with(&self, entry: usize) -> usize {
-        let is_same = |&other: &u32| self.entry(other as usize) == self.entry(entry);
+        let is_same = |other| self.entry(other) == self.entry(entry);
         self.rows.iter().position(is_same).unwrap_or(0)
     }
 

@@ -22,7 +22,7 @@ pub(crate) struct Buckets {
     kept: Vec<u32>,
     /// Each variable's number of states.
     sizes: Vec<u32>,
-    /// Each variable's bucket. Buckets are done in order.
+    /// Each variable's place in the order of elimination, which is its bucket unless it is kept.
     ranks: Vec<u32>,
     /// Each bucket's variable.
     variables: Vec<u32>,
@@ -87,7 +87,8 @@ impl Buckets {
         Ok(buckets)
     }
 
-    /// The bucket of the factors of kept variables alone. That of the constants follows it.
+    /// The bucket of the factors of kept variables alone, and the target's rank. The next number is
+    /// the bucket of the constants, and the guide's rank.
     fn root(&self) -> u32 {
         self.variables.len() as u32
     }

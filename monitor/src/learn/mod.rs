@@ -5,12 +5,14 @@ mod bits;
 mod climb;
 mod graph;
 mod guide;
+mod rows;
 mod score;
 mod search;
 mod states;
 mod table;
 mod thin;
 
+pub(crate) use rows::Rows;
 pub(crate) use table::{Column, Entries};
 pub use table::{MAX_COLUMNS, MAX_STATES, Table};
 
@@ -182,7 +184,7 @@ fn fit(
     if let (Some(bins), Entries::Numbers(entries)) = (&mut numbers, &columns[child].entries) {
         let is_early = |&other: &usize| !late.contains(&columns[other].name);
         let neighbours: Vec<usize> = graph.neighbours(child).filter(is_early).collect();
-        let rows = columns[child].rows.iter().map(|&entry| entries[entry as usize]);
+        let rows = columns[child].rows.iter().map(|entry| entries[entry]);
         let others: Vec<&Coded> = neighbours.iter().map(|&other| &coded[other]).collect();
         if let Some((best, split)) = guide::choose(rows, &coded[child], &others) {
             bins.guide = Some(columns[neighbours[best]].name.clone());

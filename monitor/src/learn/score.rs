@@ -215,6 +215,10 @@ impl Split {
                 (data.counter.speed * blocks).min(MAX_RESERVED).saturating_sub(sets.len()),
             );
         }
+        // With an even number of swaps in all, only one of the two gets the last and largest split.
+        if self.family.len().is_multiple_of(2) {
+            std::mem::swap(&mut self.sets, &mut self.spare);
+        }
         make_room(&mut self.sets, first.sets.len()).copy_from_slice(&first.sets);
         self.filled.extend(first.counts.iter().copied().enumerate());
         for column in self.family[1..].iter().map(|&member| &data.columns[member]) {

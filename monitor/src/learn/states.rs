@@ -1,7 +1,7 @@
 //! Turns a column's labels or numbers into states.
 
-use super::binning;
 use super::table::{Column, Entries, MAX_STATES};
+use super::{Rows, binning};
 use crate::error::{ensure, quoted};
 use crate::{Bins, NEVER, Result};
 
@@ -49,16 +49,16 @@ impl Coded {
             }
         };
         ensure!(!states.is_empty(), "column {} has no values", quoted(&column.name));
-        let codes = column.rows.iter().map(|&entry| of_entries[entry as usize]).collect();
+        let codes = column.rows.iter().map(|entry| of_entries[entry]).collect();
         Ok(Self { states, codes, bins })
     }
 }
 
 /// Each finite number, ascending, with the rows that have it.
-fn tally(numbers: &[f64], rows: &[u32]) -> Vec<(f64, u32)> {
+fn tally(numbers: &[f64], rows: &Rows) -> Vec<(f64, u32)> {
     // Adding zero makes -0 and 0 the same.
     let mut tally: Vec<(f64, u32)> = numbers.iter().map(|&number| (number + 0.0, 0)).collect();
-    rows.iter().for_each(|&entry| tally[entry as usize].1 += 1);
+    rows.iter().for_each(|entry| tally[entry].1 += 1);
     tally.retain(|&(number, count)| number.is_finite() && count > 0);
     tally.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     tally.dedup_by(|later, kept| {

@@ -1,5 +1,6 @@
 //! A row for each run, and a column for each property.
 
+use super::Rows;
 use crate::Result;
 use crate::error::{ensure, quoted};
 use foldhash::HashMap;
@@ -22,7 +23,7 @@ pub struct Table {
 pub(crate) struct Column {
     pub name: String,
     pub entries: Entries,
-    pub rows: Vec<u32>,
+    pub rows: Rows,
 }
 
 /// Entries may be equal, or unused.
