@@ -73,6 +73,13 @@ impl Variable {
         &self.definition.states
     }
 
+    /// The position of the state with this name, if there is one.
+    pub(crate) fn state_named(&self, name: &str) -> Option<usize> {
+        // States often differ only at their ends, and a byte is cheaper to compare than a text.
+        let last = name.as_bytes().last();
+        self.states().iter().position(|state| state.as_bytes().last() == last && state == name)
+    }
+
     /// Its parents.
     pub fn parents(&self) -> &[VariableId] {
         &self.parents

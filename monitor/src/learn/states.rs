@@ -1,7 +1,7 @@
 //! Turns a column's labels or numbers into states.
 
-use super::binning;
 use super::table::{Column, Entries, MAX_STATES};
+use super::{Rows, binning};
 use crate::error::{ensure, quoted};
 use crate::{Bins, NEVER, Result};
 
@@ -33,7 +33,7 @@ impl Coded {
                     Some(label) => states.partition_point(|&state| state < label),
                     None => states.len(),
                 };
-                let of_entries: Vec<usize> = labels.iter().map(state).collect();
+                let of_entries: Vec<u16> = labels.iter().map(|label| state(label) as u16).collect();
                 (states.into_iter().cloned().collect(), of_entries, None)
             }
             Entries::Numbers(numbers) => {
@@ -44,21 +44,21 @@ impl Coded {
                     Some(bins) if number.is_finite() => bins.nearest(number),
                     _ => states.len() - 1,
                 };
-                let of_entries = numbers.iter().map(state).collect();
+                let of_entries = numbers.iter().map(|number| state(number) as u16).collect();
                 (states, of_entries, bins)
             }
         };
         ensure!(!states.is_empty(), "column {} has no values", quoted(&column.name));
-        let codes = column.rows.iter().map(|&entry| of_entries[entry as usize] as u16).collect();
+        let codes = column.rows.iter().map(|entry| of_entries[entry]).collect();
         Ok(Self { states, codes, bins })
     }
 }
 
 /// Each finite number, ascending, with the rows that have it.
-fn tally(numbers: &[f64], rows: &[u32]) -> Vec<(f64, u32)> {
+fn tally(numbers: &[f64], rows: &Rows) -> Vec<(f64, u32)> {
     // Adding zero makes -0 and 0 the same.
     let mut tally: Vec<(f64, u32)> = numbers.iter().map(|&number| (number + 0.0, 0)).collect();
-    rows.iter().for_each(|&entry| tally[entry as usize].1 += 1);
+    rows.iter().for_each(|entry| tally[entry].1 += 1);
     tally.retain(|&(number, count)| number.is_finite() && count > 0);
     tally.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     tally.dedup_by(|later, kept| {
