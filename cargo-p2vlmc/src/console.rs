@@ -121,7 +121,10 @@ pub fn real(number: f64) -> String {
         ..1.0 => format!("{number:.4}"),
         ..100.0 => format!("{number:.2}"),
         ..1000.0 => format!("{number:.1}"),
-        size => format!("{}{}", if number < 0.0 { "-" } else { "" }, count(size.round() as u64)),
+        size @ ..1e18 => {
+            format!("{}{}", if number < 0.0 { "-" } else { "" }, count(size.round() as u64))
+        }
+        _ => format!("{number:.3e}"),
     }
 }
 
@@ -159,6 +162,14 @@ pub fn table(rows: &[Vec<String>], left: usize) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// Generated code, imported symbols and queries can be of any length.
+pub fn short(text: &str) -> String {
+    match text.char_indices().nth(160) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// `` `a`, `b`, `c` ``.
 pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
@@ -169,4 +180,13 @@ pub fn duration(nanoseconds: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
     let (size, unit) = units.into_iter().find(|unit| nanoseconds >= unit.0).unwrap_or((1.0, "ns"));
     format!("{:.1} {unit}", nanoseconds / size)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_of_any_size_are_shown_as_they_are() {
+        let shown = [2e-7, -1234.5, -3e40, f64::INFINITY, f64::NAN].map(super::real);
+        assert_eq!(shown, ["2.0e-7", "-1,235", "-3.000e40", "inf", "NaN"]);
+    }
 }

@@ -5,8 +5,7 @@
 use crate::console;
 use crate::input;
 use crate::names::FullName;
-pub use crate::output::write_output;
-use crate::output::{Output, write_and_rename};
+use crate::output::{Output, write_and_rename, write_output};
 use crate::shard::{self, Shard};
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;

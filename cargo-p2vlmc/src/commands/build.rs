@@ -2,9 +2,9 @@
 
 use crate::arguments::{DEFAULT_LIMITS, DEFAULT_SEED};
 use crate::cargo::{BUILD_FILE, BUILD_FORMAT, Workload};
+use crate::output::write_output;
 use crate::record::Recorder;
 use crate::session::Session;
-use crate::store::write_output;
 use crate::{Status, console};
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;

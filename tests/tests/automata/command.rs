@@ -145,6 +145,7 @@ fn simulate_writes_a_table_and_a_plot_in_which_text_stays_text() {
         "{table}"
     );
     assert!(table.ends_with("\n1,\"value(Car.x<Ship.x+1 && fmax(1,2)>0)\",4,1\n"), "{table}");
+    assert_eq!(check(&fixture, "bridge.xml -o -", &queries[..1]).success().stdout, table);
     assert!(plot.starts_with("<svg xmlns") && plot.contains(">Car.x&lt;Ship.x+1 &amp;&amp; "));
     assert_eq!(
         read(&fixture, "runs-2.csv"),

@@ -1,14 +1,10 @@
 //! A query's answer, as text and as JSON.
 
 use super::trajectories::Summary;
-use crate::console::{self, count, counted};
+use crate::console::{self, count, counted, short};
 use p2vlmc_automata::Estimate;
 use serde::Serialize;
 use std::fmt;
-
-pub fn shortened(query: &str) -> String {
-    query.char_indices().nth(160).map_or(query.to_owned(), |(end, _)| format!("{}…", &query[..end]))
-}
 
 #[derive(Serialize)]
 pub struct Checked {
@@ -77,7 +73,7 @@ impl fmt::Display for Estimated {
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let confidence = format!("at {}%", (100.0 - 100.0 * self.alpha) as f32);
-        write!(f, "{}\n  ", shortened(&self.query))?;
+        write!(f, "{}\n  ", short(&self.query))?;
         match &self.outcome {
             Outcome::Probability { runs, estimate, successes, trials, mean_time } => {
                 write!(

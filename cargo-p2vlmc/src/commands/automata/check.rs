@@ -1,9 +1,9 @@
 //! `automata check`: answers queries.
 
-use super::answer::{Checked, Estimated, Outcome, shortened};
+use super::answer::{Checked, Estimated, Outcome};
 use super::{Subject, trajectories};
 use crate::Status;
-use crate::console;
+use crate::console::{self, short};
 use crate::session::Session;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
@@ -72,16 +72,16 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let status = session.each(queries.iter().enumerate(), |(index, query)| {
         let (text, settings) =
             (query.to_string(), arguments.settings(query.settings(model.settings())));
-        let progress = console::progress("Checking", &shortened(&text), None);
+        let progress = console::progress("Checking", &short(&text), None);
         let answer = model
             .check(query, &settings)
-            .with_context(|| format!("cannot check `{}`", shortened(&text)))?;
+            .with_context(|| format!("cannot check `{}`", short(&text)))?;
         drop(progress);
         let outcome = match answer {
             Answer::Skipped(what) if index < arguments.queries.len() => {
                 bail!(
                     "`{}` is {what}; only `Pr`, `E[…]` and `simulate` can be checked",
-                    shortened(&text)
+                    short(&text)
                 )
             }
             Answer::Skipped(skipped) => Outcome::Skipped { skipped },

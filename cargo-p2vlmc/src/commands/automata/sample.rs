@@ -1,9 +1,10 @@
 //! `automata sample`: a table for `net learn`, or one run's observations for `net watch`.
 
 use super::{Subject, push_number, quoted};
+use crate::Status;
 use crate::console::{self, count, counted};
+use crate::output::write_output;
 use crate::session::Session;
-use crate::{Status, store};
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use p2vlmc_automata::{Cell, Model, Property, Sampler};
@@ -81,7 +82,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let sampler = model.sampler(&properties, arguments.until, &settings)?;
     let columns: Vec<String> = properties.iter().map(Property::to_string).collect();
     if let Some(run) = arguments.events {
-        store::write_output(output, |output| write_events(&sampler, &columns, run, output))?;
+        write_output(output, |output| write_events(&sampler, &columns, run, output))?;
         arguments.subject.note_sampling(&model);
         return Ok(Status::Done);
     }
@@ -90,7 +91,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let progress =
         console::progress("Sampling", &arguments.subject.model.display().to_string(), Some(runs));
     let mut totals = Default::default();
-    store::write_output(output, |output| {
+    write_output(output, |output| {
         writeln!(output, "{}", quoted(&columns)?)?;
         totals = sampler.rows(runs, |cells| -> Result<()> {
             let parts = cells.par_chunks(CELLS_AT_ONCE.next_multiple_of(width));

@@ -3,7 +3,7 @@
 use super::plot::{draw, range};
 use super::{push_number, quoted};
 use crate::console::{self, counted, real};
-use crate::store;
+use crate::output::{is_stream, write_output};
 use anyhow::{Result, ensure};
 use p2vlmc_automata::Trajectory;
 use serde::Serialize;
@@ -60,6 +60,10 @@ pub fn report(
     };
     let Some((path, number)) = output else { return Ok(summary) };
 
+    if is_stream(path) {
+        write_output(Some(path), |output| write_csv(expressions, trajectories, output))?;
+        return Ok(Summary { csv: Some(path.to_owned()), ..summary });
+    }
     let mut csv = path.to_owned();
     if number > 1 {
         csv.set_file_name(format!(
@@ -69,9 +73,9 @@ pub fn report(
     }
     let plot = csv.with_extension("svg");
     ensure!(plot != csv, "`--output` names the CSV file; the plot is written beside it");
-    store::write_output(Some(&csv), |output| write_csv(expressions, trajectories, output))?;
+    write_output(Some(&csv), |output| write_csv(expressions, trajectories, output))?;
     let svg = draw(expressions, trajectories).into_string();
-    store::write_output(Some(&plot), |output| Ok(output.write_all(svg.as_bytes())?))?;
+    write_output(Some(&plot), |output| Ok(output.write_all(svg.as_bytes())?))?;
     (summary.csv, summary.plot) = (Some(csv), Some(plot));
     Ok(summary)
 }
@@ -126,13 +130,12 @@ impl fmt::Display for Summary {
         if self.thinned {
             f.write_str(", thinned to the extremes of short stretches")?;
         }
-        match self.csv.as_ref().zip(self.plot.as_ref()) {
-            Some((csv, plot)) => {
-                write!(f, ", written to {} and {}", csv.display(), plot.display())?
-            }
+        match &self.csv {
+            Some(csv) => write!(f, ", written to {}", csv.display())?,
             None if self.kept > 0 => f.write_str("; `-o FILE.csv` writes the values and a plot")?,
             None => {}
         }
+        self.plot.iter().try_for_each(|plot| write!(f, " and {}", plot.display()))?;
         let row = |Extent { expression, min, max, sketch }: &Extent| {
             vec![sketch.clone(), format!("{} to {}", real(*min), real(*max)), expression.clone()]
         };

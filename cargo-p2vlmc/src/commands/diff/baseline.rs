@@ -2,7 +2,7 @@
 
 use super::measure::Setup;
 use crate::input;
-use crate::store::write_output;
+use crate::output::write_output;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

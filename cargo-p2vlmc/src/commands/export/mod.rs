@@ -9,8 +9,8 @@ pub use dot::dot_string;
 use super::Stored;
 use crate::Status;
 
+use crate::output::write_output;
 use crate::session::Session;
-use crate::store::write_output;
 use anyhow::Result;
 use std::path::PathBuf;
 

@@ -1,6 +1,6 @@
 //! Says in words how one branch foretells another.
 
-use crate::console::percent;
+use crate::console::{percent, short};
 use crate::source::{Position, Source};
 use p2vlmc_learner::{Dependence, EXIT};
 use p2vlmc_traces::Symbol;
@@ -61,7 +61,7 @@ impl Explained {
         shown.dedup();
         let code = shown.into_iter().filter_map(|position| {
             let text = source.text(position).trim();
-            (!text.is_empty()).then(|| format!("{:>4} │ {text}", position.1))
+            (!text.is_empty()).then(|| format!("{:>4} │ {}", position.1, short(text)))
         });
         let (sentence, cases) = (format!("{subject} {relation}"), rules.iter().map(case).collect());
         Self { sentence, code: code.collect(), cases }

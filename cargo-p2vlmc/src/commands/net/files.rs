@@ -1,7 +1,7 @@
 //! Reads tables and networks, and writes networks.
 
 use super::picture;
-use crate::store::write_output;
+use crate::output::write_output;
 use crate::{console, input};
 use anyhow::Result;
 use clap::builder::{PathBufValueParser, TypedValueParser};

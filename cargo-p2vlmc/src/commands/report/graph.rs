@@ -1,7 +1,6 @@
 //! Control-flow graphs as SVG: blocks in source order, jumps ahead on the right and back on the left.
 
-use super::short;
-use crate::console::{percent, real};
+use crate::console::{percent, real, short};
 use crate::source::Source;
 use maud::{Markup, html};
 use p2vlmc_learner::{EXIT, Profile};

@@ -13,10 +13,11 @@ use super::hotspots::{HotFunction, Hotspots};
 use super::sampled::Failure;
 use super::stored::Stored;
 use crate::Status;
-use crate::console::{self, count, counted, percent, real};
+use crate::console::{self, count, counted, percent, real, short};
+use crate::output::write_output;
 use crate::session::Session;
 use crate::source::Source;
-use crate::store::{FRESH, Store, write_output};
+use crate::store::{FRESH, Store};
 use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use p2vlmc_learner::{Distances, Histogram, Model, Solution, judge};
@@ -239,13 +240,5 @@ fn listings(hotspots: &Hotspots<'_>, max_lines: usize) -> Markup {
         @if shown.iter().map(|function| function.graph.lines().len()).sum::<usize>() >= max_lines {
             p.note { "Only the hottest code is shown; `hotspots --json` has every line." }
         }
-    }
-}
-
-/// Generated code and imported symbols can be of any length.
-fn short(text: &str) -> String {
-    match text.char_indices().nth(140) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
     }
 }
