@@ -47,7 +47,7 @@ fn values<'a>(columns: &'a [(&str, &Distribution)]) -> impl Iterator<Item = u64>
     columns.iter().flat_map(|(_, distribution)| distribution.points()).map(|point| point.0)
 }
 
-/// Where each of at most `most` ranges starts. The first and the last also take the tails.
+/// Where each of at most `most` ranges starts, which may widen. The first and the last also take the tails.
 pub fn range_starts(distributions: &[&Distribution], most: u64) -> Vec<u64> {
     let quantiles =
         |level| distributions.iter().map(move |distribution| distribution.quantile(level));
@@ -63,8 +63,19 @@ pub fn range_starts(distributions: &[&Distribution], most: u64) -> Vec<u64> {
     }
     // Steps often come in multiples. A range that is no multiple of their spacing would draw a comb.
     let spacing = shown.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
-    let width = ((high - low) / spacing).saturating_add(1).div_ceil(most) * spacing;
-    (low..=high).step_by(width as usize).collect()
+    let span = ((high - low) / spacing).saturating_add(1);
+    let width = span.div_ceil(most);
+    let [median, body] =
+        [0.5, 0.75].map(|level| (quantiles(level).max().unwrap_or(0).max(low) - low) / spacing);
+    if body >= span / ROWS {
+        return (low..=high).step_by((width * spacing) as usize).collect();
+    }
+    // A heavy tail would leave most runs in the first row, so the ranges widen.
+    let scale = (median as f64 / 4.0).max(1.0);
+    let offset = |row| scale * ((span as f64 / scale + 1.0).powf(row as f64 / most as f64) - 1.0);
+    let mut starts = Vec::from_iter((0..most).map(|row| low + offset(row) as u64 * spacing));
+    starts.dedup();
+    starts
 }
 
 fn row_of(value: u64, starts: &[u64]) -> usize {
@@ -97,6 +108,15 @@ mod tests {
         let truth = Distribution::from_weights([(0, 1.0), (2000, 1.0)]);
         let model = Distribution::from_weights([(0, 1.0), (1, 2.0), (2000, 1.0)]);
         insta::assert_snapshot!(beside("cost", &[("truth", &truth), ("model", &model)]));
+    }
+
+    #[test]
+    fn a_heavy_tail_leaves_room_for_the_body() {
+        let body = (100..5000).map(|steps| (2 * steps, 1.0));
+        let heavy = Distribution::from_weights(body.chain((1..100).map(|far| (10_000 * far, 1.0))));
+        let starts = range_starts(&[&heavy], ROWS);
+        assert!(starts.len() == 18 && starts.iter().all(|start| start % 2 == 0), "{starts:?}");
+        assert!(shares(&heavy, &starts).iter().all(|&share| share < 0.4), "{starts:?}");
     }
 
     #[test]

@@ -243,6 +243,12 @@ impl fmt::Display for Comparison<'_> {
             "  KS {ks}, TV {tv}, KL {kl}; the model rules out {} of the true runs",
             percent(self.unexplained)
         )?;
+        if self.unexplained > 0.2 && self.consistent {
+            writeln!(
+                f,
+                "  many runs have a total of their own, so only KS tells how near the two are"
+            )?;
+        }
         let chance = real(self.p_value);
         if !self.consistent {
             writeln!(

@@ -104,7 +104,7 @@ impl Row {
             Observation::Flag(flag) => flag.to_string(),
             Observation::Number(number) if number.fract() == 0.0 => number.to_string(),
             Observation::Number(number) => real(*number),
-            Observation::Label(label) => label.escape_debug().to_string(),
+            Observation::Label(label) => console::short(label).escape_debug().to_string(),
         };
         if self.from == self.to {
             show(&self.from)

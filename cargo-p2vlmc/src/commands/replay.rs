@@ -8,15 +8,16 @@ use crate::cargo::Workload;
 use crate::console::{self, count, counted};
 use crate::record::{Job, Recorder, Shown, run_name};
 use crate::session::Session;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_learner::{Cost, Observation, Runs};
 use p2vlmc_traces::protocol::ONE_RUN_VARIABLE;
-use p2vlmc_traces::{Chunk, Event, Inputs, Outcome, Program, Symbol};
+use p2vlmc_traces::{Chunk, CorpusFile, Event, Inputs, Outcome, Program, Symbol};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::AtomicBool;
 
@@ -27,9 +28,9 @@ const SHOWN_STEPS: usize = 300;
 pub struct Arguments {
     /// A workload's function name, or its path
     name: String,
-    /// The run's number, from 0
+    /// The run's number, from 0, or its file in a corpus
     #[arg(long, value_name = "I")]
-    run: u64,
+    run: String,
     /// Take the input from this seed, as for a run that `diff` names [default: the sample's]
     #[arg(long)]
     seed: Option<u64>,
@@ -58,7 +59,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let run = current_number(
         &recorder,
         stored.as_ref().filter(|_| arguments.seed.is_none()),
-        arguments.run,
+        &arguments.run,
     )?;
     if let Some(debugger) = &arguments.debugger {
         let file = recorder
@@ -72,19 +73,15 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         recorder.record(&mut Job::default(), run..run + 1, limits, &AtomicBool::new(false))?;
     let now = Runs::new(&recorder.program, std::slice::from_ref(&batch.chunk));
     let path = steps_of(&now)?;
-    let is_same_input = |stored: &&Stored| {
-        stored_seed.is_none_or(|own| own == seed)
-            && arguments.run < stored.sample.summary.tally.runs
-    };
-    let difference = stored
-        .as_ref()
-        .filter(is_same_input)
-        .map(|stored| compare(stored, arguments.run, &recorder.program, &path))
+    let in_sample =
+        stored.as_ref().and_then(|stored| Some((stored, stored_number(stored, &recorder, run)?)));
+    let difference = in_sample
+        .map(|(stored, run)| compare(stored, run, &recorder.program, &path))
         .transpose()?;
     let name = run_name(Some(&recorder.inputs), run);
     let replayed = Replayed::new(
         &workload.name,
-        (arguments.run, name),
+        (in_sample.map_or(run, |stored| stored.1), name),
         &now,
         (&path, arguments.full),
         difference,
@@ -97,11 +94,32 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     Ok(Status::Done)
 }
 
+/// The stored run with the same input.
+fn stored_number(stored: &Stored, recorder: &Recorder<'_>, run: u64) -> Option<u64> {
+    match (stored.inputs()?, &recorder.inputs) {
+        (Inputs::Corpus(before), Inputs::Corpus(now)) => {
+            let path = &now.files[run as usize].path;
+            before.files.iter().position(|file| file.path == *path).map(|run| run as u64)
+        }
+        (before, now) => (before == now && run < stored.sample.summary.tally.runs).then_some(run),
+    }
+}
+
 /// A corpus's runs are numbered by its files, which may have changed since they were sampled.
-fn current_number(recorder: &Recorder<'_>, stored: Option<&Stored>, run: u64) -> Result<u64> {
-    ensure!(run < u64::MAX, "there is no such run");
+fn current_number(recorder: &Recorder<'_>, stored: Option<&Stored>, asked: &str) -> Result<u64> {
+    let number = asked.parse().ok().filter(|&run| run < u64::MAX);
     let Some(corpus) = recorder.corpus() else {
-        return Ok(run);
+        return number.with_context(|| format!("`{asked}` is not the number of a run"));
+    };
+    let Some(run) = number else {
+        let names_it =
+            |file: &CorpusFile| Path::new(&file.path).ends_with(asked.trim_start_matches("./"));
+        let mut found = (0..).zip(&corpus.files).filter(|file| names_it(file.1));
+        return match (found.next(), found.next()) {
+            (Some((run, _)), None) => Ok(run),
+            (Some((_, a)), Some((_, b))) => bail!("`{asked}` could be {} or {}", a.path, b.path),
+            (None, _) => bail!("`{asked}` is not a file of `{}`", corpus.pattern),
+        };
     };
     if let Some(file) = stored.and_then(|stored| stored.file_of(run)) {
         let now = corpus.files.iter().position(|now| now.path == file);

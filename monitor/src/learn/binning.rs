@@ -2,6 +2,7 @@
 //!
 //! Equal numbers stay together. One that would fill a bin by itself gets a bin of its own, and the
 //! others share the rest: four bins for `0 0 0 0 0 0 1 2 3 4 5 6` are `0`, `1..2`, `3..4` and `5..6`.
+//! So does a tail that lies far beyond the rest of the last bin.
 
 use crate::{Bin, Bins};
 
@@ -13,6 +14,10 @@ const DEFAULT_BINS: usize = 20;
 const ROWS_PER_CELL: usize = 5;
 /// A piece has at most one part in so many of its bin's rows, and of its width.
 const PIECES: u32 = 32;
+/// Most of a far tail is this many times as far from the median as the start of the last bin is...
+const FAR: f64 = 8.0;
+/// ...and it has this many rows.
+const LEAST_TAIL: u32 = 20;
 /// Up to this, floats hold every whole number and the halves between them.
 const MAX_WHOLE: f64 = (1u64 << 51) as f64;
 
@@ -73,12 +78,37 @@ fn split(numbers: &[Tied], wanted: usize) -> Vec<&[Tied]> {
         }
     }
     ends.extend((held > 0.0).then_some(numbers.len()));
-    // Light numbers between heavy ones can leave too many groups.
+    let tail = far_tail(numbers, ends[ends.len() - 2]).filter(|_| wanted > 2);
+    ends.splice(ends.len() - 1..ends.len() - 1, tail);
+    // That, or light numbers between heavy ones, can leave too many groups.
     while ends.len() > wanted + 1 {
         let joined = |&at: &usize| count(&numbers[ends[at - 1]..ends[at + 1]]);
-        ends.remove((1..ends.len() - 1).min_by_key(joined).expect("there are two groups"));
+        let inner = (1..ends.len() - 1).filter(|&at| Some(ends[at]) != tail);
+        ends.remove(inner.min_by_key(joined).expect("there are three groups"));
     }
     ends.windows(2).map(|ends| &numbers[ends[0]..ends[1]]).collect()
+}
+
+/// Where a far tail starts, if the last group, which starts at `first`, has one.
+///
+/// Such runs are the ones that a forecast is wanted for, and in one bin with ordinary runs they would
+/// be forecast as those. Exponential and lognormal numbers have none.
+fn far_tail(numbers: &[Tied], first: usize) -> Option<usize> {
+    let rows = u64::from(count(numbers));
+    let [low, median, high] = [1, 2, 3].map(|quarters| {
+        let mut held = 0;
+        let reaches = |tied: &&Tied| {
+            held += u64::from(tied.1);
+            4 * held >= quarters * rows
+        };
+        numbers.iter().find(reaches).map_or(0.0, |tied| tied.0)
+    });
+    let reach = (numbers[first].0 - median).max(high - low);
+    let start = numbers.partition_point(|tied| tied.0 <= median + 3.0 * reach);
+    let tail = &numbers[start..];
+    let is_far = |tied: &&Tied| tied.0 > median + FAR * reach;
+    let far: u32 = tail.iter().filter(is_far).map(|tied| tied.1).sum();
+    (start > first && count(tail) >= LEAST_TAIL && 2 * far > count(tail)).then_some(start)
 }
 
 /// A number near the middle, at least `low` and less than `high`.
@@ -173,5 +203,25 @@ impl Group<'_> {
         let excess: f64 = numbers.iter().map(|&(x, count)| (x - least) * f64::from(count)).sum();
         let mean = least + excess / f64::from(rows);
         Bin { mean, cuts, counts, smooth: is_open && singles > 0, ..Bin::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_far_tail_gets_a_bin_of_its_own() {
+        let rare = (8..200).map(|number| (f64::from(number), 2));
+        let tied: Vec<Tied> = (0..8).map(|number| (f64::from(number), 2400)).chain(rare).collect();
+        let names = bin(&tied, Some(8), true).0;
+        assert_eq!((names.len(), &names[6..]), (8, &["7..16", "17..199"].map(String::from)[..]));
+
+        let levels = (0..20_000).map(|row| 1.0 - f64::from(row) / 20_000.0);
+        let exponential: Vec<Tied> = levels.map(|level| (-level.ln(), 1)).collect();
+        let skewed: Vec<Tied> = exponential.iter().map(|tied| (tied.0.powi(2), 1)).collect();
+        for (numbers, wanted) in [(&exponential, 4), (&exponential, 20), (&skewed, 20)] {
+            assert!(split(numbers, wanted).iter().all(|group| group.len() == 20_000 / wanted));
+        }
     }
 }

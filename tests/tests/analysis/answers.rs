@@ -81,6 +81,9 @@ fn hotspots_count_lines_branches_and_callees() {
         4.0 * calls,
         1e-9,
     );
+    // The slowest runs have six calls.
+    let functions = &fixture.json("hotspots recursive --tail 0.99")["functions"];
+    assert_near(&find(functions, "function", "spin")["extra_steps"], 4.0 * (6.0 - calls), 1e-9);
     // Recursion counts once.
     assert_near(
         &find(&hotspots["functions"], "function", "recursive")["inclusive_steps"],
@@ -113,7 +116,7 @@ fn history_is_told_in_source_terms() {
         "in src/lib.rs, line 59 always goes the opposite way to the one that line 56 went";
     let cases = [
         "if line 56 went to line 57, line 59 goes to line 63",
-        "if line 56 went to line 59, line 59 goes to line 60",
+        "if line 56 went to line 59:5, line 59 goes to line 60",
     ];
     assert_eq!(history, serde_json::json!([{ "sentence": sentence, "cases": cases }]));
     assert_eq!(

@@ -31,7 +31,7 @@ fn judged(fixture: &Fixture, status: i32) -> Value {
 fn only_real_regressions_fail() {
     let fixture = Fixture::library("gated", SOURCE);
     fixture.json("diff --save baseline.json");
-    assert!(std::fs::metadata(fixture.path("baseline.json")).unwrap().len() < 2000);
+    assert!(std::fs::metadata(fixture.path("baseline.json")).unwrap().len() < 3000);
     assert!(!fixture.path("results").exists());
     let with = |old: &str, new: &str, status: i32| {
         fixture.write("src/lib.rs", &format!("\n\n// Moved.\n{}", SOURCE.replace(old, new)));
@@ -41,7 +41,14 @@ fn only_real_regressions_fail() {
     assert_eq!((&unchanged["regressed"], &unchanged["runs"]), (&false.into(), &10_000.into()));
     assert_eq!(unchanged["costs"][0]["tail"]["before"], unchanged["costs"][0]["tail"]["after"]);
     with("0..size", "0..size / 2", 0);
-    with("let size =", "let _: u64 = rng.random();\nlet size =", 0);
+
+    let has_changed = |judged: &Value| judged["notes"].to_string().contains("workload's own code");
+    let reshuffled = with("let size =", "let _: u64 = rng.random();\nlet size =", 0);
+    assert!(has_changed(&reshuffled) && !has_changed(&unchanged));
+
+    // The runs that grow most stay below the slowest, which grow a little.
+    let hit = with("0..size", "0..if size < 10 { 150 } else { size + 3 }", 3)["worst_hit"].take();
+    assert!(hit["after"] == 305 && hit["before"].as_u64().unwrap() < 150, "{hit}");
 
     let slower =
         with("// EXTRA", "for rare in 0..u32::from(key == 9) * 3 * size { black_box(rare); }", 3);
@@ -95,6 +102,46 @@ fn a_corpus_is_judged_on_the_files_that_stay() {
     fixture
         .run("diff --against baseline.json")
         .fails_saying(&["not a whole baseline", "--save baseline.json"]);
+}
+
+#[test]
+fn other_inputs_from_a_helper_are_noted() {
+    let source = "use p2vlmc::prelude::*;
+        #[trace_locations] fn count(n: u32) { for _ in 0..n {} }
+        fn size(rng: &mut RunRng) -> u32 { rng.random_range(0..90) }
+        #[workload] fn sized(rng: &mut RunRng) { let n = size(rng); observe!(\"n\", n); count(n) }";
+    let fixture = Fixture::library("gated_inputs", source);
+    fixture.json("diff --save baseline.json");
+    let is_noted =
+        || judged(&fixture, 0)["notes"].to_string().contains("observations have changed");
+    fixture.edit("src/lib.rs", "0..n", "0..n / 2");
+    assert!(!is_noted());
+    fixture.edit("src/lib.rs", "0..90", "0..50");
+    assert!(is_noted());
+}
+
+#[test]
+fn each_file_of_a_corpus_is_judged() {
+    let source = "#[p2vlmc::trace_locations] fn count(n: u32) { for _ in 0..n {} }
+        #[p2vlmc::workload(files = \"corpus/*\")]
+        fn files(text: &str) -> Result<(), ()> {
+            count(if text == \"0\" { 9000 } else { 100 });
+            if text == \"1\" { Err(()) } else { Ok(()) }
+        }";
+    let fixture = Fixture::library("gated_files", source);
+    (0..60).for_each(|file| fixture.write(&format!("corpus/f{file}"), &file.to_string()));
+    fixture.json("diff --save baseline.json");
+    let says = |status, field: &str, phrase: &str| {
+        let judged = judged(&fixture, status);
+        assert!(judged[field].to_string().contains(phrase), "{judged}");
+    };
+    fixture.edit("src/lib.rs", "{ 100 }", "{ if text == \"7\" { 600 } else { 100 } }");
+    says(0, "notes", "(corpus/f7) alone went from 202 to 1,202 steps");
+    fixture.edit("src/lib.rs", "== \"1\"", "== \"2\"");
+    says(3, "findings", "1 file returned before and now failed, such as run 12 (corpus/f2)");
+    fixture.write("src/lib.rs", source);
+    (20..60).for_each(|file| fixture.write(&format!("corpus/f{file}"), "other"));
+    says(3, "findings", "most of the baseline's files");
 }
 
 #[test]

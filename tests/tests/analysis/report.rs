@@ -20,6 +20,12 @@ fn the_truth_is_fresh_once_compare_has_run() {
 }
 
 #[test]
+fn the_page_shows_how_steps_grow_with_an_observation() {
+    let page = page(&fitted("square", "--runs 300"));
+    assert!(page.contains("<h2>Steps by parity</h2>") && page.contains("the mean grows as n^"));
+}
+
+#[test]
 fn a_million_nodes_make_a_small_page() {
     let fixture = Fixture::bench_programs();
     fixture.json("sample bubble_sort --runs 55000");

@@ -81,3 +81,23 @@ fn compare_holds_files_out_and_notices_a_change() {
     fixture.write("corpus/0.txt", "01");
     assert_stale("corpus/0.txt has changed, with 2 other files");
 }
+
+#[test]
+fn a_file_is_replayed_by_its_name_though_its_number_changes() {
+    let fixture = Fixture::library("replayed_corpus", SOURCE);
+    [("b/x.txt", "1"), ("c/x.txt", "12"), ("c/y.txt", "123")]
+        .iter()
+        .for_each(|(path, text)| fixture.write(&format!("corpus/{path}"), text));
+    fixture.json("sample texts");
+    fixture.write("corpus/a.txt", "12345");
+    for run in ["y.txt", "./corpus/c/y.txt", "2", "3 --seed 1"] {
+        let replayed = fixture.json(&format!("replay texts --run {run}"));
+        assert_eq!(
+            (&replayed["costs"]["steps"], &replayed["matches_sample"]),
+            (&json!(3), &json!(true))
+        );
+    }
+    assert!(fixture.json("replay texts --run a.txt")["matches_sample"].is_null());
+    fixture.run("replay texts --run x.txt").fails_saying(&["corpus/b/x.txt or corpus/c/x.txt"]);
+    fixture.run("replay texts --run z.txt").fails_saying(&["not a file of `corpus/**/*.txt`"]);
+}

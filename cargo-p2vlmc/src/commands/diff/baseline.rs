@@ -23,6 +23,9 @@ pub const BLOCKS: usize = 32;
 /// The tail is this share of the runs, the costliest.
 const TAIL: f64 = 0.01;
 const SLOWEST: usize = 20;
+/// The runs are bounded in this many groups, with a letter for each.
+const GROUPS: usize = 1000;
+const LETTERS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
@@ -37,6 +40,9 @@ pub struct Entry {
     #[serde(flatten)]
     pub setup: Setup,
     pub profile: String,
+    /// A hash of the workload's tokens, and of what its first runs observe.
+    #[serde(default)]
+    pub workload_hash: Option<String>,
     /// The only figure that is not the same each time.
     pub nanoseconds_per_run: Option<f64>,
     pub costs: BTreeMap<String, Totals>,
@@ -73,6 +79,9 @@ pub struct Totals {
     pub block_excesses: Vec<f64>,
     /// The costliest few runs' numbers and totals, descending.
     pub slowest: Vec<(u64, u64)>,
+    /// For each group of runs, by run number, the lowest of [`ceilings`] that none of them passes.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub ceilings: String,
 }
 
 impl Totals {
@@ -84,7 +93,13 @@ impl Totals {
         let mean = |runs: &[(u64, u64)]| {
             runs.iter().map(|run| run.1 as f64).sum::<f64>() / runs.len() as f64
         };
+        let levels = ceilings(descending.first().map_or(0, |run| run.1));
+        let letter = |group: usize| {
+            let most = totals[group..].iter().step_by(GROUPS).max();
+            char::from(LETTERS[levels.partition_point(|level| Some(level) >= most) - 1])
+        };
         Self {
+            ceilings: (0..GROUPS.min(totals.len())).map(letter).collect(),
             mean: mean(&descending),
             tail: mean(tail),
             threshold,
@@ -93,6 +108,26 @@ impl Totals {
             slowest: descending.iter().take(SLOWEST).copied().collect(),
         }
     }
+
+    /// For a run's number: its total and `true`, or else the most that it can have been.
+    pub fn bounds(&self) -> impl Fn(usize) -> (u64, bool) {
+        let levels = ceilings(self.slowest.first().map_or(0, |slow| slow.1));
+        let others = self.slowest.last().map_or(0, |slow| slow.1);
+        move |run| match self.slowest.iter().find(|slow| slow.0 == run as u64) {
+            Some(slow) => (slow.1, true),
+            None => {
+                let letter = self.ceilings.as_bytes().get(run % GROUPS);
+                let level = LETTERS.iter().position(|known| Some(known) == letter);
+                (level.map_or(others, |level| levels[level].min(others)), false)
+            }
+        }
+    }
+}
+
+/// From the largest total down, each a sixth less than the last.
+fn ceilings(largest: u64) -> Vec<u64> {
+    let levels = std::iter::successors(Some(largest), |level| Some(level - level.div_ceil(6)));
+    levels.take(LETTERS.len()).collect()
 }
 
 /// What the runs have above `threshold`, summed by block.
@@ -156,4 +191,23 @@ fn write_json(output: &mut dyn Write, value: &Value, depth: usize) -> io::Result
         write_json(output, value, depth + 1)?;
     }
     write!(output, "\n{:indent$}}}", "", indent = 2 * depth)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_run_is_bounded_near_the_most_in_its_group() {
+        for runs in [1, 30, 1000, 2500] {
+            let totals = Vec::from_iter((0..runs).map(|run: u64| run.pow(3) % 1009 * (run % 7)));
+            let summed = Totals::new(&totals);
+            for (run, &total) in totals.iter().enumerate() {
+                let (bound, is_exact) = summed.bounds()(run);
+                let most = *totals[run % GROUPS..].iter().step_by(GROUPS).max().unwrap();
+                assert!((total..=most + most / 5 + 2).contains(&bound), "{run} of {runs}");
+                assert!(!is_exact || bound == total);
+            }
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use super::baseline::{BLOCKS, Entry, Totals, excesses};
 use super::measure::{KEPT_LINES, Measured};
 use super::paired::{Paired, WorstHit};
-use crate::console::duration;
+use crate::console::{count, counted, duration};
 use crate::source::Line;
 use anyhow::Result;
 use serde::Serialize;
@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 const MACHINE_FACTOR: f64 = 8.0;
 /// ...and this many nanoseconds in a run, which a slow clock could add.
 const CLOCK_NANOSECONDS: f64 = 2000.0;
+/// One file, or the time, that grows this much is noted, though it is no finding.
+const NOTED_FACTOR: f64 = 1.5;
 const SHOWN_LINES: usize = 5;
 
 #[derive(Default, Serialize)]
@@ -74,6 +76,10 @@ impl Judgement {
             no_longer_traced: before.functions.difference(&after.functions).cloned().collect(),
             ..Self::default()
         };
+        if before.workload_hash.is_some() && before.workload_hash != after.workload_hash {
+            let note = "the workload's own code or observations have changed; if its inputs have, save a new baseline";
+            judgement.notes.push(note.to_owned());
+        }
         match Paired::new(before, &after, measured, &mut judgement.notes) {
             Some(paired) => {
                 judgement.runs = paired.numbers.len() as u64;
@@ -83,9 +89,9 @@ impl Judgement {
                     judgement.judge_time(before, &after);
                 }
             }
-            None => judgement
-                .findings
-                .push("none of the baseline's inputs is left; save a new baseline".to_owned()),
+            None => judgement.findings.push(
+                "most of the baseline's files have changed or gone; save a new baseline".to_owned(),
+            ),
         }
         if judgement.worst_hit.is_some() || judgement.costs.iter().any(CostChange::has_regressed) {
             judgement.lines = grown_lines(before, measured.lines()?);
@@ -134,6 +140,14 @@ impl Judgement {
             if !cost.has_regressed() && (is_past(cost.mean) || is_past(cost.tail)) {
                 self.notes.push(format!("{name} grew, but other runs fell, and noise explains it; a baseline with more runs would tell"));
             }
+            if !cost.has_regressed()
+                && let Some(hit) = paired.worst_hit(name, totals, measured)
+                && paired.exact_before.is_some()
+                && hit.after as f64 > NOTED_FACTOR * (hit.before as f64).max(before.mean)
+            {
+                let (was, now) = (count(hit.before), count(hit.after));
+                self.notes.push(format!("{} alone went from {was} to {now} {name}", hit.name));
+            }
             self.costs.push(cost);
         }
         let new = paired.after.costs.keys().filter(|name| !paired.costs.contains_key(*name));
@@ -177,6 +191,16 @@ impl Judgement {
                 ));
             }
         }
+        // A file that has been mended must not hide one that has been broken.
+        let broken = paired.newly_failing();
+        if let (Some(&first), false) =
+            (broken.first(), self.failures.values().any(|change| change.regressed))
+        {
+            let (files, example) =
+                (counted(broken.len() as u64, "file"), paired.name(first, measured));
+            self.findings
+                .push(format!("{files} returned before and now failed, such as {example}"));
+        }
     }
 
     fn judge_time(&mut self, before: &Entry, after: &Entry) {
@@ -193,15 +217,17 @@ impl Judgement {
             return;
         };
         // Moving work out of traced code raises the time per step, but is no slower for that.
-        let regressed =
-            time > MACHINE_FACTOR * old_time * (steps / old_steps).max(1.0) + CLOCK_NANOSECONDS;
+        let factor = (time - CLOCK_NANOSECONDS) / (old_time * (steps / old_steps).max(1.0));
+        let regressed = factor > MACHINE_FACTOR;
         let change = Change { before: old_time / old_steps, after: time / steps, regressed };
+        let (was, now) = (duration(change.before), duration(change.after));
+        let grew = format!("the time per step grew from {was} to {now}");
         if regressed {
             self.findings.push(format!(
-                "the time per step grew from {} to {}, more than another machine explains; look at the untraced code that it calls",
-                duration(change.before),
-                duration(change.after),
+                "{grew}, more than another machine explains; look at the untraced code that it calls"
             ));
+        } else if factor > NOTED_FACTOR {
+            self.notes.push(format!("{grew}, which another or a busy machine could explain"));
         }
         self.nanoseconds_per_step = Some(change);
     }

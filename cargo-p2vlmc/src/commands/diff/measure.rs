@@ -40,6 +40,7 @@ pub struct Measured {
     pub setup: Setup,
     pub results: Results,
     chunks: Vec<Chunk>,
+    observed_hash: u64,
     profile: String,
     times: Times,
 }
@@ -86,7 +87,8 @@ impl Measured {
             outcomes: rows.iter().map(|row| row.0.name()).collect(),
             costs: costs.iter().enumerate().map(column).collect(),
         };
-        Ok(Self { setup, results, chunks, profile: session.profile().to_owned(), times, summary })
+        let (observed_hash, profile) = (observed_hash(&runs)?, session.profile().to_owned());
+        Ok(Self { setup, results, chunks, observed_hash, profile, times, summary })
     }
 
     pub fn files(&self) -> &[CorpusFile] {
@@ -150,6 +152,11 @@ impl Measured {
         Entry {
             setup: self.setup,
             profile: self.profile.clone(),
+            workload_hash: self.summary.origin.as_ref().map(|origin| {
+                // A corpus's changes are known file by file.
+                let observed = if self.files().is_empty() { self.observed_hash } else { 0 };
+                format!("{:016x}", origin.workload_hash ^ observed)
+            }),
             nanoseconds_per_run: self.times.mean_nanoseconds().map(|mean| rounded(mean, 1)),
             costs: self.results.totals(),
             unmet_costs: self
@@ -171,6 +178,18 @@ impl Measured {
             files: self.files().iter().enumerate().map(file).collect(),
         }
     }
+}
+
+/// Of what the first runs observe, which shows other inputs wherever the code that makes them is.
+fn observed_hash(runs: &Runs<'_>) -> Result<u64> {
+    const FIRST_RUNS: u64 = 20;
+    let chunks = &runs.chunks[..runs.chunks.partition_point(|chunk| chunk.runs.start < FIRST_RUNS)];
+    let mut observed = Runs::new(runs.program, chunks).map(|run| {
+        let names = (0..runs.program.observations.len() as u32).filter(|_| run.number < FIRST_RUNS);
+        Vec::from_iter(names.filter_map(|name| run.observation(name).cloned()))
+    })?;
+    observed.truncate(FIRST_RUNS as usize);
+    Ok(xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&observed)?))
 }
 
 fn rounded(number: f64, digits: usize) -> f64 {

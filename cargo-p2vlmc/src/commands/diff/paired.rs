@@ -4,6 +4,7 @@ use super::baseline::{Entry, Totals};
 use super::measure::{Measured, Results};
 use crate::console::{count, counted};
 use crate::record::run_name;
+use p2vlmc_traces::Outcome;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -37,6 +38,7 @@ pub struct WorstHit {
 }
 
 impl Paired {
+    /// `None` if under half of the baseline's files are left.
     pub fn new(
         before: &Entry,
         after: &Entry,
@@ -74,7 +76,7 @@ impl Paired {
         old.costs.extend(now_met.map(|cost| (cost.clone(), vec![0; numbers.len()])));
         let (costs, failures, after) =
             (old.totals(), old.failures(), measured.results.only(&numbers));
-        (!numbers.is_empty()).then_some(Self {
+        (2 * numbers.len() >= before.files.len().max(1)).then_some(Self {
             costs,
             failures,
             exact_before: Some(old),
@@ -98,14 +100,10 @@ impl Paired {
 
     /// The run whose total has certainly grown most.
     pub fn worst_hit(&self, cost: &str, totals: &[u64], measured: &Measured) -> Option<WorstHit> {
-        let slowest = &self.costs[cost].slowest;
-        let before = |run: usize| match (
-            &self.exact_before,
-            slowest.iter().find(|slow| slow.0 == run as u64),
-        ) {
-            (Some(before), _) => (before.costs[cost][run], true),
-            (None, Some(slow)) => (slow.1, true),
-            (None, None) => (slowest.last().map_or(0, |slow| slow.1), false),
+        let bounds = self.costs[cost].bounds();
+        let before = |run: usize| match &self.exact_before {
+            Some(before) => (before.costs[cost][run], true),
+            None => bounds(run),
         };
         let grown = (0..totals.len()).rev().filter(|&run| totals[run] > before(run).0);
         let worst = grown.max_by_key(|&run| totals[run] - before(run).0)?;
@@ -121,6 +119,14 @@ impl Paired {
             after: totals[worst],
             name,
         })
+    }
+
+    /// The files that returned, and now do not.
+    pub fn newly_failing(&self) -> Vec<usize> {
+        let Some(before) = &self.exact_before else { return Vec::new() };
+        let returned = |side: &Results, run: usize| side.outcomes[run] == Outcome::Returned.name();
+        let is_new = |&run: &usize| returned(before, run) && !returned(&self.after, run);
+        (0..self.numbers.len()).filter(is_new).collect()
     }
 
     pub fn name(&self, run: usize, measured: &Measured) -> String {

@@ -48,7 +48,13 @@ impl Explained {
 
         let way = |symbol: Symbol, [leaves, goes]: [&str; 2]| match is_source {
             _ if symbol == EXIT => leaves.to_owned(),
-            true => format!("{goes} to {}", source.way(symbol)),
+            true => match source.block(symbol) {
+                // Another block of a branch's own line is told apart by its column.
+                Some((_, block)) if [here.1, there.1].contains(&block.line) => {
+                    format!("{goes} to {}:{}", source.way(symbol), block.column)
+                }
+                _ => format!("{goes} to {}", source.way(symbol)),
+            },
             false => format!("{goes} to `{}`", source.way(symbol)),
         };
         let [left, leaves] = if is_source { ["returned", "returns"] } else { ["ended", "ends"] };

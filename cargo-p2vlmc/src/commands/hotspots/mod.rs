@@ -17,6 +17,7 @@ use history::Explained;
 use p2vlmc_learner::{Cost, Observation, Profile, dependences};
 use p2vlmc_traces::Function;
 use serde::Serialize;
+use std::ops::Range;
 
 /// Text shows this many of each kind of thing. JSON has all the lines and functions.
 const SHOWN: usize = 10;
@@ -99,6 +100,9 @@ pub struct HotFunction<'a> {
     pub calls: f64,
     pub own_steps: f64,
     pub inclusive_steps: f64,
+    /// With its callees: the mean in the tail, less the mean over all runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra_steps: Option<f64>,
     #[serde(skip)]
     pub graph: &'a Function,
 }
@@ -119,6 +123,12 @@ pub struct SlowRun {
     pub steps: u64,
     #[serde(skip)]
     pub name: String,
+}
+
+impl HotFunction<'_> {
+    pub fn name(&self) -> String {
+        format!("{} ({}:{})", self.graph.short_name(), self.file, self.line)
+    }
 }
 
 impl<'a> Hotspots<'a> {
@@ -148,8 +158,9 @@ impl<'a> Hotspots<'a> {
             stored.name()
         );
 
-        let slow_count = tail
-            .map_or(0, |quantile| ((1.0 - quantile) * included as f64).round().max(1.0) as usize);
+        let slow_count = tail.map_or(0, |quantile| {
+            ((1.0 - quantile) * included as f64 - 1e-6).ceil().max(1.0) as usize
+        });
         let cost = |run: usize| costs[run].0 as f64 * costs[run].1;
         let slower = |a: &usize, b: &usize| cost(*b).total_cmp(&cost(*a)).then(a.cmp(b));
         counted_runs.select_nth_unstable_by(slow_count.saturating_sub(1), slower);
@@ -176,14 +187,15 @@ impl<'a> Hotspots<'a> {
             slowest: slow.iter().take(SHOWN).map(slow_run).collect(),
         });
 
+        let in_tail = tail.is_some().then_some(&in_tail);
         Ok(Self {
             workload: stored.name(),
             runs: included as u64,
             per,
             runs_left_out: (costs.len() - included) as u64,
             mean_steps: profile.steps(),
-            lines: hot_lines(source, &profile, tail.is_some().then_some(&in_tail)),
-            functions: hot_functions(source, &profile),
+            lines: hot_lines(source, &profile, in_tail),
+            functions: hot_functions(source, &profile, in_tail),
             tail,
             history: dependences(&runs, &profile)?
                 .iter()
@@ -207,6 +219,18 @@ impl<'a> Hotspots<'a> {
             let hot = lines.iter().copied().find(|hot| hot.line.line == number);
             (number, self.source.text((&function.file, number)), hot)
         })
+    }
+
+    /// The functions that hold a good share of the tail's extra steps, with those, the largest first.
+    pub fn behind_the_tail(&self) -> Vec<(&HotFunction<'a>, f64)> {
+        let least =
+            self.tail.as_ref().map_or(0.0, |tail| 0.05 * (tail.mean_steps - self.mean_steps));
+        let extras = self.functions.iter().filter_map(|hot| Some((hot, hot.extra_steps?)));
+        let mut found =
+            Vec::from_iter(extras.filter(|found| found.1 > least.max(1e-9 * self.mean_steps)));
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        found.truncate(SHOWN);
+        found
     }
 
     /// The functions whose source is worth showing, without those that lie inside another of them.
@@ -254,15 +278,16 @@ fn hot_lines<'a>(
     lines
 }
 
-fn hot_functions<'a>(source: &Source<'a>, profile: &Profile) -> Vec<HotFunction<'a>> {
-    let hot = |((function, symbols), &inclusive_steps): (
-        (Option<&'a Function>, std::ops::Range<u32>),
-        &f64,
-    )| {
+fn hot_functions<'a>(
+    source: &Source<'a>,
+    profile: &Profile,
+    tail: Option<&Profile>,
+) -> Vec<HotFunction<'a>> {
+    let hot = |(index, (function, symbols)): (usize, (Option<&'a Function>, Range<u32>))| {
         let (graph, visits) =
             (function?, &profile.visits[symbols.start as usize..symbols.end as usize]);
         let (function, file, line) = (&graph.path, &graph.file, graph.blocks[0].line);
-        let own_steps = visits.iter().sum();
+        let (own_steps, inclusive_steps) = (visits.iter().sum(), profile.inclusive[index]);
         (inclusive_steps > 0.0).then_some(HotFunction {
             function,
             file,
@@ -270,11 +295,11 @@ fn hot_functions<'a>(source: &Source<'a>, profile: &Profile) -> Vec<HotFunction<
             calls: visits[0],
             own_steps,
             inclusive_steps,
+            extra_steps: tail.map(|tail| tail.inclusive[index] - inclusive_steps),
             graph,
         })
     };
-    let mut functions: Vec<_> =
-        source.graphs().into_iter().zip(&profile.inclusive).filter_map(hot).collect();
+    let mut functions: Vec<_> = source.graphs().into_iter().enumerate().filter_map(hot).collect();
     functions.sort_by(|a, b| b.inclusive_steps.total_cmp(&a.inclusive_steps));
     functions
 }

@@ -76,6 +76,14 @@ impl Hotspots<'_> {
             }
         }
         writeln!(f, "{}\n", console::table(&rows, 2))?;
+        if self.functions.len() > 1 {
+            let titles = ["function, with its callees", "extra steps", "of the extra"];
+            let mut rows = vec![titles.map(str::to_owned).to_vec()];
+            for (hot, steps) in self.behind_the_tail() {
+                rows.push(vec![hot.name(), real(steps), percent(steps / extra)]);
+            }
+            writeln!(f, "{}\n", console::table(&rows, 1))?;
+        }
         tail.slowest
             .iter()
             .take(5)
@@ -108,8 +116,7 @@ impl Hotspots<'_> {
         for hot in self.functions.iter().take(2 * SHOWN) {
             let shares = [hot.own_steps, hot.inclusive_steps]
                 .map(|steps| format!("{} {:>7}", real(steps), percent(steps / self.mean_steps)));
-            let name = format!("{} ({}:{})", hot.graph.short_name(), hot.file, hot.line);
-            rows.push([name, real(hot.calls)].into_iter().chain(shares).collect());
+            rows.push([hot.name(), real(hot.calls)].into_iter().chain(shares).collect());
         }
         writeln!(f, "\n{}", console::table(&rows, 1))
     }

@@ -21,17 +21,22 @@ pub fn masses(cost: &str, truth: &Distribution, model: &Distribution) -> Markup 
             .all(|side| side.above(start) == side.above(start.saturating_add(width as u64 - 1)))
     };
     let offset = if starts.iter().all(|&start| is_single(start)) { width / 2.0 } else { 0.5 };
+    // Ranges that widen are drawn side by side, not to scale.
+    let is_wider = |pair: &[u64]| {
+        let ends = [pair[0] + width as u64, pair[1]];
+        [truth, model].iter().any(|side| side.above(ends[0] - 1) != side.above(ends[1] - 1))
+    };
+    let is_uneven = starts.windows(2).any(is_wider);
+    let left_of =
+        |row: usize| if is_uneven { row as f64 * width } else { starts[row] as f64 - offset };
     let [true_shares, model_shares] = [truth, model].map(|side| plot::shares(side, &starts));
     let largest = true_shares.iter().chain(&model_shares).copied().fold(0.0, f64::max);
-    let x = Axis {
-        values: (starts[0] as f64 - offset, starts[starts.len() - 1] as f64 + width - offset),
-        pixels: (LEFT, RIGHT),
-    };
+    let x = Axis { values: (left_of(0), left_of(starts.len() - 1) + width), pixels: (LEFT, RIGHT) };
     let y = Axis { values: (0.0, 1.05 * largest), pixels: (BOTTOM, TOP) };
 
     let (mut bars, mut line, mut dots) = (String::new(), String::new(), String::new());
-    for ((&start, true_share), model_share) in starts.iter().zip(true_shares).zip(model_shares) {
-        let (left, right) = (x.at(start as f64 - offset), x.at(start as f64 + width - offset));
+    for (row, (true_share, model_share)) in true_shares.into_iter().zip(model_shares).enumerate() {
+        let (left, right) = (x.at(left_of(row)), x.at(left_of(row) + width));
         let _ = write!(
             bars,
             "M{left} {BOTTOM}V{}H{:.1}V{BOTTOM}z",
@@ -45,9 +50,17 @@ pub fn masses(cost: &str, truth: &Distribution, model: &Distribution) -> Markup 
         );
     }
     let marks = html! { path.bars d=(bars) {} @if starts.len() > 8 { path.line.model d=(line) {} } path.dots d=(dots) {} };
+    let some_starts = (0..starts.len()).step_by(starts.len().div_ceil(5));
+    let (across, ticks) = match is_uneven {
+        true => (
+            format!("{cost}, in ranges that widen"),
+            some_starts.map(|row| (x.at(left_of(row)), count(starts[row]))).collect(),
+        ),
+        false => (cost.to_owned(), cost_ticks(x)),
+    };
     frame(
-        ("share of runs", cost),
-        cost_ticks(x),
+        ("share of runs", &across),
+        ticks,
         y.ticks(0.0).map(|tick| (y.at(tick), percent(tick))).collect(),
         marks,
     )

@@ -9,6 +9,7 @@ mod graph;
 
 use super::dist::Answer;
 use super::fit::Description;
+use super::growth::Growth;
 use super::hotspots::{HotFunction, Hotspots};
 use super::sampled::Failure;
 use super::stored::Stored;
@@ -20,7 +21,7 @@ use crate::source::Source;
 use crate::store::{FRESH, Store};
 use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use p2vlmc_learner::{Distances, Histogram, Model, Solution, judge};
+use p2vlmc_learner::{Cost, Distances, Histogram, Model, Solution, judge};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,7 @@ const SOURCE_LINES: usize = 5000;
 const GRAPH_BLOCKS: usize = 1500;
 const CONTEXTS: usize = 1500;
 const CHARTS: usize = 60;
+const OBSERVATIONS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -114,6 +116,11 @@ fn workload(
             (distribution(stored, model, histogram, fresh.get(model.cost.name(stored.program())))?)
         }
         @if models.len() < fitted.models.len() { p.note { "Other costs are left out; `dist --cost` shows them." } }
+        @for index in summary.program.observations_in(&summary.tally).take(OBSERVATIONS.div_ceil(sharing)) {
+            @let name = &summary.program.observations[index as usize];
+            h2 { "Steps by " (short(name)) }
+            pre { (Growth::new(stored, Cost::Steps, name)?) }
+        }
         h2 { "Failing runs" }
         @if failures.is_empty() { p { "Every run returned." } }
         @for failure in &failures { pre { (failure) } }
@@ -169,7 +176,7 @@ fn distribution(
             @match verdict {
                 Some(verdict) if verdict.is_consistent() => b.good { "Consistent with sampling noise." },
                 Some(_) => b.bad { "Not consistent with sampling noise." },
-                None => "The model has seen these runs; `compare` judges it on others.",
+                None => "The model has seen these runs, so this is no test of it. `compare` is.",
             }
         }
         div.row {
@@ -195,6 +202,14 @@ fn slowest(hotspots: &Hotspots<'_>) -> Markup {
                     tr { th.left { "line" } th {} th { "extra steps" } }
                     @for (line, extra) in lines.take(5).filter(|line| line.1 > 0.0) {
                         tr { td.left { (short(&line.name())) } td.code { (short(line.text)) } td { (real(extra)) } }
+                    }
+                }
+                @if hotspots.functions.len() > 1 {
+                    table {
+                        tr { th.left { "function, with its callees" } th { "extra steps" } }
+                        @for (function, extra) in hotspots.behind_the_tail() {
+                            tr { td.left { (short(&function.name())) } td { (real(extra)) } }
+                        }
                     }
                 }
                 table {
