@@ -68,7 +68,7 @@ fn sample() {
     let event = least(|| plain("tracing")[0]);
     table(
         &format!("All of `sample`, for a billion locations; a `tracing` event takes {event:.1} ns"),
-        "Program | CPU per location | Of an event | Two jobs, times as fast | Bytes per location | Memory",
+        "Program | CPU per location | Of an event | Less the untraced program | Two jobs, times as fast | Bytes per location | Memory",
     );
     fixture.run("list").success();
     let building_nothing = best_of(TRIES, || usage(&mut fixture.p2vlmc("list")));
@@ -79,14 +79,21 @@ fn sample() {
         let [one, two] = [1, 2]
             .map(|jobs| best_of(3, || usage(&mut fixture.p2vlmc(&format!("{command} -j{jobs}")))));
         let cost = 1e9 * (one.cpu - building_nothing.cpu) / steps;
+        // A run of `one_sort_of_9` is too short to time alone, but its steps are those of `sorts_of_9`.
+        let timed = if PROGRAMS.contains(&name) { name } else { PROGRAMS[0] };
+        let timed_steps = fixture.json(&format!("sample {timed} --runs 40 --dir timed"))["steps"]
+            .as_f64()
+            .unwrap();
+        let untraced = least(|| plain(timed)[0]) / (timed_steps / 40.0);
         let speed_up = (one.wall - building_nothing.wall) / (two.wall - building_nothing.wall);
         let folder =
             std::fs::read_dir(fixture.path(&format!("results/recording.bin.recording.{name}")))
                 .unwrap();
         let bytes: u64 = folder.map(|file| file.unwrap().metadata().unwrap().len()).sum();
         println!(
-            "| `{name}` | {cost:.2} ns | {:.2} | {speed_up:.2} | {:.3} | {:.0} MB |",
+            "| `{name}` | {cost:.2} ns | {:.2} | {:.2} | {speed_up:.2} | {:.3} | {:.0} MB |",
             cost / event,
+            (cost - untraced) / event,
             bytes as f64 / steps,
             two.megabytes
         );
