@@ -21,7 +21,8 @@ pub struct Settings {
     /// A run with more steps than this is an error.
     pub max_steps: u64,
     /// How often, in the model's time, to sample an expression that is not linear in running clocks.
-    /// By default that is a thousandth of the bound on time, and for a condition at most 0.01.
+    /// By default that is a thousandth of the bound on time, and for a condition at most 0.01,
+    /// or a hundred-thousandth of the time so far if that is more.
     pub resolution: Option<f64>,
 }
 

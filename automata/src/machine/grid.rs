@@ -31,11 +31,14 @@ impl Grid {
     /// The next time to sample a watched condition. To miss that it holds would make an answer wrong,
     /// not just coarse, so the stride does not grow with the bound.
     pub fn next_for_condition(self, now: f64) -> f64 {
-        let usual = STRIDE.max(now / MOST_SAMPLES).min(self.stride.unwrap_or(f64::INFINITY));
+        let stride = self.resolution.unwrap_or(STRIDE);
+        let grown = stride.max(now / MOST_SAMPLES);
         match self.resolution {
-            Some(_) => self.next(now),
-            None if now > self.end.max(REACH * STRIDE) => f64::INFINITY,
-            None => now + usual,
+            // With no bound on time, a run in which nothing more happens must still end.
+            _ if now > self.end.max(REACH * stride) => f64::INFINITY,
+            Some(_) if now <= self.end || grown == stride => self.next(now),
+            Some(_) => now + grown,
+            None => now + grown.min(self.stride.unwrap_or(f64::INFINITY)),
         }
     }
 
@@ -57,7 +60,8 @@ impl Grid {
         match within.brink() {
             last if time >= last => f64::INFINITY,
             last if beyond > REACH * stride => last,
-            last => last.min(time + near.max(GROWTH * beyond)),
+            // Late in a run, rounding would swallow a short stride.
+            last => last.min((time + near.max(GROWTH * beyond)).max(time.next_up())),
         }
     }
 }

@@ -186,7 +186,8 @@ impl<'a> Simulator<'a> {
         self.machine.refuel();
         self.agenda.clear();
         self.watches.alarms.clear();
-        (self.steps, self.committed, self.watches.has_curves) = (0, 0, false);
+        (self.watches.has_curves, self.watches.has_curved_number) = (false, false);
+        (self.steps, self.committed) = (0, 0);
         for (index, process) in network.processes.iter().enumerate() {
             let location = &network.locations[process.initial];
             self.locations[index] = location;
@@ -264,7 +265,8 @@ impl<'a> Simulator<'a> {
     fn delay(&mut self, end: f64) -> Arrival {
         let (turn, alarm, before) =
             (self.agenda.next_time(), self.watches.alarms.earliest(), self.machine.now);
-        let next = if alarm < turn { alarm } else { turn };
+        let is_endless = self.watches.has_curved_number && turn.min(end) == f64::INFINITY;
+        let next = if alarm < turn && !is_endless { alarm } else { turn };
         let is_over = !is_by(next, end) || next == f64::INFINITY;
         let arrival = if next < end { next } else { end };
         if arrival > before && arrival < f64::INFINITY {

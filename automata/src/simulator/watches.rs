@@ -46,6 +46,8 @@ pub struct Watches {
     pub alarms: Tournament,
     /// Whether one is being sampled.
     pub has_curves: bool,
+    /// Whether one of those is a number, which could be sampled for ever.
+    pub has_curved_number: bool,
     /// For a watch that is a case of a switch, the cell and its value.
     keys: Vec<Option<(usize, f64)>>,
     switches: Vec<Switch>,
@@ -87,7 +89,8 @@ impl Watches {
             cases.iter().for_each(|&(value, watch)| keys[watch] = Some((cell, value)));
             switches.push(Switch { cell, cases });
         }
-        Self { alarms: Tournament::new(watches.len()), has_curves: false, keys, switches }
+        let alarms = Tournament::new(watches.len());
+        Self { alarms, has_curves: false, has_curved_number: false, keys, switches }
     }
 
     /// The watches, then the switches.
@@ -134,6 +137,7 @@ impl Simulator<'_> {
         let next = if watch.is_condition { Grid::next_for_condition } else { Grid::next };
         machine.horizon = machine.horizon.min(next(machine.grid, machine.now));
         (self.watches.has_curves, machine.has_sampled) = (true, true);
+        self.watches.has_curved_number |= !watch.is_condition;
         machine.read(EACH_DELAY);
         machine.fault()
     }

@@ -2,7 +2,7 @@
 //!
 //! Equal numbers stay together. One that would fill a bin by itself gets a bin of its own, and the
 //! others share the rest: four bins for `0 0 0 0 0 0 1 2 3 4 5 6` are `0`, `1..2`, `3..4` and `5..6`.
-//! So does a tail that lies far beyond the rest of the last bin.
+//! A tail that lies far beyond the other numbers shares no bin with them.
 
 use crate::{Bin, Bins};
 
@@ -14,7 +14,7 @@ const DEFAULT_BINS: usize = 20;
 const ROWS_PER_CELL: usize = 5;
 /// A piece has at most one part in so many of its bin's rows, and of its width.
 const PIECES: u32 = 32;
-/// Most of a far tail is this many times as far from the median as the start of the last bin is...
+/// Most of a far tail is this many times as far from the median as the last ordinary bin starts...
 const FAR: f64 = 8.0;
 /// ...and it has this many rows.
 const LEAST_TAIL: u32 = 20;
@@ -78,8 +78,10 @@ fn split(numbers: &[Tied], wanted: usize) -> Vec<&[Tied]> {
         }
     }
     ends.extend((held > 0.0).then_some(numbers.len()));
-    let tail = far_tail(numbers, ends[ends.len() - 2]).filter(|_| wanted > 2);
-    ends.splice(ends.len() - 1..ends.len() - 1, tail);
+    let tail = far_tail(numbers, &ends).filter(|_| wanted > 2);
+    ends.extend(tail);
+    ends.sort_unstable();
+    ends.dedup();
     // That, or light numbers between heavy ones, can leave too many groups.
     while ends.len() > wanted + 1 {
         let joined = |&at: &usize| count(&numbers[ends[at - 1]..ends[at + 1]]);
@@ -89,11 +91,11 @@ fn split(numbers: &[Tied], wanted: usize) -> Vec<&[Tied]> {
     ends.windows(2).map(|ends| &numbers[ends[0]..ends[1]]).collect()
 }
 
-/// Where a far tail starts, if the last group, which starts at `first`, has one.
+/// Where a far tail starts, if there is one: inside one of these groups, or just after it.
 ///
 /// Such runs are the ones that a forecast is wanted for, and in one bin with ordinary runs they would
 /// be forecast as those. Exponential and lognormal numbers have none.
-fn far_tail(numbers: &[Tied], first: usize) -> Option<usize> {
+fn far_tail(numbers: &[Tied], ends: &[usize]) -> Option<usize> {
     let rows = u64::from(count(numbers));
     let [low, median, high] = [1, 2, 3].map(|quarters| {
         let mut held = 0;
@@ -103,12 +105,14 @@ fn far_tail(numbers: &[Tied], first: usize) -> Option<usize> {
         };
         numbers.iter().find(reaches).map_or(0.0, |tied| tied.0)
     });
-    let reach = (numbers[first].0 - median).max(high - low);
-    let start = numbers.partition_point(|tied| tied.0 <= median + 3.0 * reach);
-    let tail = &numbers[start..];
-    let is_far = |tied: &&Tied| tied.0 > median + FAR * reach;
-    let far: u32 = tail.iter().filter(is_far).map(|tied| tied.1).sum();
-    (start > first && count(tail) >= LEAST_TAIL && 2 * far > count(tail)).then_some(start)
+    ends.windows(2).find_map(|group| {
+        let reach = (numbers[group[0]].0 - median).max(high - low);
+        let beyond =
+            |reaches: f64| numbers.partition_point(|tied| tied.0 <= median + reaches * reach);
+        let start = Some(beyond(3.0)).filter(|&start| group[0] < start && start <= group[1])?;
+        let (tail, far) = (count(&numbers[start..]), count(&numbers[beyond(FAR)..]));
+        (reach > 0.0 && tail >= LEAST_TAIL && far > tail / 2).then_some(start)
+    })
 }
 
 /// A number near the middle, at least `low` and less than `high`.
@@ -216,6 +220,15 @@ mod tests {
         let tied: Vec<Tied> = (0..8).map(|number| (f64::from(number), 2400)).chain(rare).collect();
         let names = bin(&tied, Some(8), true).0;
         assert_eq!((names.len(), &names[6..]), (8, &["7..16", "17..199"].map(String::from)[..]));
+
+        // A tail may fill bins of its own, or end in runs that were cut off at one value.
+        let body = || (0..100).map(|number| (f64::from(number), 50));
+        let far = |rows: u32| (10_000..10_000 + rows).map(|number| (f64::from(number), 1));
+        for tail in [Vec::from_iter(far(300)), far(30).chain([(1e6, 400)]).collect()] {
+            let numbers = Vec::from_iter(body().chain(tail));
+            let groups = split(&numbers, 20);
+            assert!(groups.len() <= 20 && groups.iter().any(|group| last(group) == 99.0));
+        }
 
         let levels = (0..20_000).map(|row| 1.0 - f64::from(row) / 20_000.0);
         let exponential: Vec<Tied> = levels.map(|level| (-level.ln(), 1)).collect();

@@ -35,7 +35,9 @@ pub fn choose(
         let piece = (first..counts.len()).find(|&piece| counts[piece] > 0)?;
         Some(Placed { row, number, bin, piece })
     };
-    let rows: Vec<Placed> = numbers.enumerate().filter_map(place).collect();
+    // Unlike `collect`, this makes one plain loop, in which the rows' searches overlap.
+    let mut rows = Vec::with_capacity(coded.codes.len());
+    numbers.enumerate().filter_map(place).for_each(|placed| rows.push(placed));
     let parts: Vec<Vec<usize>> = bins.iter().map(parts).collect();
     let gains = neighbours.iter().map(|neighbour| gain(&rows, &parts, neighbour)).enumerate();
     let (best, _) = gains.filter(|gain| gain.1 > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))?;
@@ -75,12 +77,13 @@ fn gain(rows: &[Placed], parts: &[Vec<usize>], neighbour: &Coded) -> f64 {
 fn split(rows: &[Placed], bins: &[Bin], guide: &Coded) -> Vec<Vec<Guided>> {
     // Sums in fixed point do not depend on the order of the rows.
     let unit = |bin: &Bin| (bin.extent().high - bin.extent().low) / (1u64 << 52) as f64;
+    let units: Vec<f64> = bins.iter().map(unit).collect();
     let mut split = vec![vec![(Vec::new(), 0u128); guide.states.len()]; bins.len()];
     for &Placed { row, number, bin, piece } in rows {
         if let Some((counts, sum)) = split[bin].get_mut(usize::from(guide.codes[row])) {
             counts.resize(bins[bin].counts.len(), 0u32);
             counts[piece] += 1;
-            *sum += u128::from(((number - bins[bin].cuts[0]) / unit(&bins[bin])) as u64);
+            *sum += u128::from(((number - bins[bin].cuts[0]) / units[bin]) as u64);
         }
     }
     let of_bin = |(cells, bin): (Vec<(Vec<u32>, u128)>, &Bin)| {

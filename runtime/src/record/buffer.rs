@@ -45,8 +45,8 @@ thread_local! {
             end: Cell::new(null_mut()),
             value_bytes: Cell::new(0),
             is_paused: Cell::new(false),
-parked: Cell::new(null_mut()),
-sink: Cell::new([0; SINK_EVENTS]),
+            parked: Cell::new(null_mut()),
+            sink: Cell::new([0; SINK_EVENTS]),
         }
     };
 }

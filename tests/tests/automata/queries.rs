@@ -96,6 +96,40 @@ fn a_brief_curved_condition_is_found_under_any_bound() {
 }
 
 #[test]
+fn sampling_a_curve_ends_with_a_run_that_has_no_bound_on_time() {
+    let settings = Settings {
+        runs: Some(2),
+        resolution: Some(0.1),
+        max_steps: 5_000_000,
+        ..Settings::default()
+    };
+    let Answer::Probability { estimate, .. } =
+        answer(&model(WALK), "Pr[#<=9](<> sin(t) > 2)", settings)
+    else {
+        panic!()
+    };
+    assert_eq!(estimate.value, 0.0);
+    let Answer::Expectation { estimate, .. } =
+        answer(&model(WALK), "E[#<=9](max: t * t)", settings)
+    else {
+        panic!()
+    };
+    assert!((1.0..=121.0).contains(&estimate.value), "{estimate:?}");
+}
+
+#[test]
+fn a_curved_guard_is_met_late_in_a_run() {
+    let late = ";; P() clock x;\nA @invariant x <= 1e15\nB @rate 1\nC
+        A -> B @guard x >= 1e15 @update x = 0\nB -> C @guard x * x >= 1e6 ;; system P;";
+    let settings = Settings { runs: Some(2), ..Settings::default() };
+    let Answer::Probability { estimate, .. } = answer(&model(late), "Pr[#<=2](<> P.C)", settings)
+    else {
+        panic!()
+    };
+    assert_eq!(estimate.value, 1.0);
+}
+
+#[test]
 fn sampling_stops_when_the_interval_is_narrow_enough() {
     let model = model(WALK);
     let sample =

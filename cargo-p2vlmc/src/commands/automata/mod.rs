@@ -48,7 +48,8 @@ struct Subject {
     #[arg(value_parser = value_parser!(u64).range(1..))]
     max_steps: u64,
     /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: the
-    /// file's option; or a thousandth of the bound on time, and for a condition at most 0.01]
+    /// file's option; or a thousandth of the bound on time, and for a condition at most 0.01
+    /// up to time 1,000]
     #[arg(long, value_name = "TIME")]
     resolution: Option<f64>,
 }

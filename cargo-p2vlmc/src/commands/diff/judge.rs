@@ -140,13 +140,17 @@ impl Judgement {
             if !cost.has_regressed() && (is_past(cost.mean) || is_past(cost.tail)) {
                 self.notes.push(format!("{name} grew, but other runs fell, and noise explains it; a baseline with more runs would tell"));
             }
-            if !cost.has_regressed()
-                && let Some(hit) = paired.worst_hit(name, totals, measured)
-                && paired.exact_before.is_some()
-                && hit.after as f64 > NOTED_FACTOR * (hit.before as f64).max(before.mean)
-            {
-                let (was, now) = (count(hit.before), count(hit.after));
-                self.notes.push(format!("{} alone went from {was} to {now} {name}", hit.name));
+            if let (false, Some(files)) = (cost.has_regressed(), &paired.exact_before) {
+                let grown = files.costs[name].iter().zip(totals).enumerate();
+                let is_noted = |&(_, (&was, &now)): &(usize, (&u64, &u64))| {
+                    now as f64 > before.mean.max(NOTED_FACTOR * was as f64)
+                };
+                if let Some((run, (&was, &now))) =
+                    grown.filter(is_noted).max_by_key(|(_, (was, now))| **now - **was)
+                {
+                    let (file, was, now) = (paired.name(run, measured), count(was), count(now));
+                    self.notes.push(format!("{file} alone went from {was} to {now} {name}"));
+                }
             }
             self.costs.push(cost);
         }

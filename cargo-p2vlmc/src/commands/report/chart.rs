@@ -14,16 +14,17 @@ const DECADES_BEYOND: f64 = 2.0;
 /// Bars for the truth, and a line for the model.
 pub fn masses(cost: &str, truth: &Distribution, model: &Distribution) -> Markup {
     let starts = plot::range_starts(&[truth, model], BARS);
-    let width = starts.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1) as f64;
+    let gap = starts.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
+    let width = gap as f64;
     let is_single = |start: u64| {
         [truth, model]
             .iter()
-            .all(|side| side.above(start) == side.above(start.saturating_add(width as u64 - 1)))
+            .all(|side| side.above(start) == side.above(start.saturating_add(gap - 1)))
     };
     let offset = if starts.iter().all(|&start| is_single(start)) { width / 2.0 } else { 0.5 };
     // Ranges that widen are drawn side by side, not to scale.
     let is_wider = |pair: &[u64]| {
-        let ends = [pair[0] + width as u64, pair[1]];
+        let ends = [pair[0] + gap, pair[1]];
         [truth, model].iter().any(|side| side.above(ends[0] - 1) != side.above(ends[1] - 1))
     };
     let is_uneven = starts.windows(2).any(is_wider);
