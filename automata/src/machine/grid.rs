@@ -4,10 +4,9 @@ use super::time::Span;
 
 /// The samples within a bound on time, unless a resolution is given.
 const SAMPLES: f64 = 1000.0;
-/// The stride of a condition, and the first of a guard or an invariant, unless a resolution is given. It is
-/// UPPAAL's.
+/// The stride of a condition, a guard or an invariant, unless a resolution is given. It is UPPAAL's.
 const STRIDE: f64 = 0.01;
-/// The strides for which a look ahead keeps to a resolution, however far the bound is.
+/// The strides for which a look ahead keeps to its first one, however far the bound is.
 const MOST_SAMPLES: f64 = 100_000.0;
 /// Where strides grow, each is this share of the way so far.
 const GROWTH: f64 = 0.05;
@@ -53,9 +52,11 @@ impl Grid {
     /// goes on from there, ever coarser.
     pub(super) fn after(self, time: f64, now: f64, within: Span) -> f64 {
         let stride = self.stride.unwrap_or(STRIDE);
-        // What happens soon matters most, however long the run is.
-        let near = self.resolution.unwrap_or((GROWTH * (time - now)).max(STRIDE).min(stride));
-        let beyond = time - self.end.clamp(now + SAMPLES * stride, now + MOST_SAMPLES * stride);
+        let fine = self.resolution.unwrap_or(STRIDE.min(stride));
+        let end = if self.end > 0.0 { self.end } else { f64::INFINITY };
+        let past =
+            |stride: f64| time - end.clamp(now + SAMPLES * stride, now + MOST_SAMPLES * stride);
+        let (near, beyond) = ((GROWTH * past(fine)).clamp(fine, stride), past(stride));
         // A guard may start to hold just as the invariant ends, and rounding must not hide that.
         match within.brink() {
             last if time >= last => f64::INFINITY,

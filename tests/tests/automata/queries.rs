@@ -118,6 +118,21 @@ fn sampling_a_curve_ends_with_a_run_that_has_no_bound_on_time() {
 }
 
 #[test]
+fn a_brief_curved_guard_is_found_under_any_bound() {
+    let brief = model(
+        ";; P() clock x;\nA @rate 1e6\nB\nA -> B @guard (x - 71.5) * (x - 71.5) < 0.01 ;; system P;",
+    );
+    for bound in ["<=100", "<=10000", "<=1e9", "#<=1"] {
+        let (query, settings) =
+            (format!("Pr[{bound}](<> P.B)"), Settings { runs: Some(2), ..Settings::default() });
+        let Answer::Probability { estimate, .. } = answer(&brief, &query, settings) else {
+            panic!()
+        };
+        assert_eq!(estimate.value, 1.0, "{query}");
+    }
+}
+
+#[test]
 fn a_curved_guard_is_met_late_in_a_run() {
     let late = ";; P() clock x;\nA @invariant x <= 1e15\nB @rate 1\nC
         A -> B @guard x >= 1e15 @update x = 0\nB -> C @guard x * x >= 1e6 ;; system P;";
