@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use unicode_width::UnicodeWidthStr;
 
 /// The result of anything that reads or runs a model.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -56,9 +57,11 @@ impl fmt::Display for Error {
         let skipped = (place.column - 1).saturating_sub(AROUND);
         let shown = place.text.chars().skip(skipped).take(2 * AROUND);
         let shown: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
+        // The column counts characters, but a terminal gives some of them two cells and some none.
+        let before: String = shown.chars().take(place.column - 1 - skipped).collect();
         match shown.trim_end() {
             "" => Ok(()),
-            shown => write!(f, "\n    {shown}\n    {:>1$}", '^', place.column - skipped),
+            shown => write!(f, "\n    {shown}\n    {:>1$}", '^', before.width() + 1),
         }
     }
 }
@@ -139,5 +142,22 @@ impl Sources {
             })
         });
         Error { message, place, run: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_caret_is_under_the_position_whatever_the_width_of_the_characters() {
+        for (comment, column, indent) in [("ab", 10, 9), ("時計", 10, 11), ("e\u{301}", 10, 8)] {
+            let (mut sources, line) = (Sources::default(), format!("/* {comment} */ ?"));
+            sources.add("a guard", &line, None);
+            let fault = Site(line.len() as u32 - 1).fault(format_args!("unexpected"));
+            let end = format!("column {column}\n    {line}\n    {}^", " ".repeat(indent));
+            let message = sources.explain(fault).to_string();
+            assert!(message.ends_with(&end), "{message}");
+        }
     }
 }

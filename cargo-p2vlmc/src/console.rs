@@ -1,6 +1,6 @@
 //! Messages and progress on stderr, results on stdout, and the look of numbers.
 
-use crate::Status;
+use crate::status::Status;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use clap_cargo::style::{ERROR, HEADER, NOTE, WARN};
@@ -9,12 +9,17 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+use unicode_width::UnicodeWidthStr;
 
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static IS_STDOUT_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// With no choice, or `auto`, a terminal gets colour unless `NO_COLOR` is set.
-pub fn choose_colour(choice: Option<clap::ColorChoice>) {
-    match choice {
+///
+/// `is_quiet` leaves out progress and notes. Results, warnings and errors are always shown.
+pub fn set_up(colour: Option<clap::ColorChoice>, is_quiet: bool) {
+    IS_QUIET.store(is_quiet, Relaxed);
+    match colour {
         Some(clap::ColorChoice::Always) => ColorChoice::Always.write_global(),
         Some(clap::ColorChoice::Never) => ColorChoice::Never.write_global(),
         _ => {}
@@ -31,22 +36,17 @@ pub fn colour_for_help() -> clap::ColorChoice {
     when.and_then(|when| when.parse().ok()).unwrap_or_default()
 }
 
-/// The same choice, as cargo's flag.
-pub fn colour_flag() -> Option<&'static str> {
-    match ColorChoice::global() {
-        ColorChoice::Always => Some("--color=always"),
-        ColorChoice::Never => Some("--color=never"),
-        _ => None,
+/// A line like cargo's own.
+pub fn status(verb: &str, message: impl Display) {
+    if !IS_QUIET.load(Relaxed) {
+        to_stderr(format_args!("{HEADER}{verb:>12}{HEADER:#} {message}"));
     }
 }
 
-/// A line like cargo's own.
-pub fn status(verb: &str, message: impl Display) {
-    to_stderr(format_args!("{HEADER}{verb:>12}{HEADER:#} {message}"));
-}
-
 pub fn note(message: impl Display) {
-    labelled(NOTE, "note", message);
+    if !IS_QUIET.load(Relaxed) {
+        labelled(NOTE, "note", message);
+    }
 }
 
 pub fn warn(message: impl Display) {
@@ -87,6 +87,9 @@ pub fn take_stdout() -> impl Write {
 
 /// Shown only on a terminal, and gone when dropped.
 pub fn progress(verb: &'static str, name: &str, length: Option<u64>) -> ProgressBar {
+    if IS_QUIET.load(Relaxed) {
+        return ProgressBar::hidden();
+    }
     let template = match length {
         Some(_) => "{prefix:>12.cyan.bold} [{bar:25}] {human_pos}/{human_len} runs: {msg}",
         None => "{prefix:>12.cyan.bold} {spinner} {msg}",
@@ -142,21 +145,14 @@ pub fn percent(share: f64) -> String {
 /// Aligns rows, indented: the first `left` columns to the left and the others to the right.
 pub fn table(rows: &[Vec<String>], left: usize) -> String {
     let width = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| cell.chars().count())
-            .max()
-            .unwrap_or(0)
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0)
     };
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
     let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-                match column < left {
-                    true => format!("  {cell:<width$}"),
-                    false => format!("  {cell:>width$}"),
-                }
-            });
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+            let padding = " ".repeat(width - cell.width());
+            if column < left { format!("  {cell}{padding}") } else { format!("  {padding}{cell}") }
+        });
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -170,11 +166,6 @@ pub fn short(text: &str) -> String {
     }
 }
 
-/// `` `a`, `b`, `c` ``.
-pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
-    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
-}
-
 /// Nanoseconds, in a unit that suits them.
 pub fn duration(nanoseconds: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
@@ -184,6 +175,12 @@ pub fn duration(nanoseconds: f64) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn columns_line_up_whatever_the_width_of_their_letters() {
+        let rows = [["名前", "1"], ["e\u{301}", "22"]].map(|row| row.map(str::to_owned).to_vec());
+        assert_eq!(super::table(&rows, 1), "  名前   1\n  e\u{301}     22");
+    }
+
     #[test]
     fn numbers_of_any_size_are_shown_as_they_are() {
         let shown = [2e-7, -1234.5, -3e40, f64::INFINITY, f64::NAN].map(super::real);

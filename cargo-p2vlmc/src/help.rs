@@ -1,8 +1,8 @@
 //! The examples in `--help`, and completions for shells.
 
 use crate::arguments::Cargo;
-use crate::{Arguments, Status, console};
-use clap::{Args, Command, CommandFactory};
+use crate::console;
+use clap::{Args, Command};
 use clap_cargo::style::HEADER;
 use clap_complete::Shell;
 
@@ -44,19 +44,22 @@ Save it as:
   zsh   _cargo-p2vlmc, in a folder of $fpath
   fish  ~/.config/fish/conf.d/cargo-p2vlmc.fish";
 
-/// The command line, with its examples.
-pub fn command() -> Command {
-    let command = Arguments::command().mut_subcommands(|command| with_examples(command, ""));
+/// Adds the examples, and hides cargo's flags where they mean nothing.
+pub fn with_help(command: Command) -> Command {
+    let command = command.mut_subcommands(|command| with_examples(command, ""));
     let command = ["net", "automata"]
         .into_iter()
         .fold(command, |command, name| command.mut_subcommand(name, without_cargo));
     command.color(console::colour_for_help())
 }
 
-/// A global flag does not replace one that the command has already.
+/// A global flag does not replace one that the command has already. So these hidden copies take the
+/// place of cargo's flags, and `net query` keeps its own `--target`. `-q` is `automata check`'s `--query`.
 fn without_cargo(command: Command) -> Command {
     let flags = Cargo::augment_args(Command::new(""));
-    command.args(flags.get_arguments().map(|flag| flag.clone().hide(true)))
+    command
+        .args(flags.get_arguments().map(|flag| flag.clone().hide(true)))
+        .mut_arg("quiet", |quiet| quiet.short(None))
 }
 
 fn with_examples(command: Command, parent: &str) -> Command {
@@ -72,16 +75,11 @@ fn with_examples(command: Command, parent: &str) -> Command {
 const FISH_THROUGH_CARGO: &str = r#"complete -c cargo -n '__fish_seen_subcommand_from p2vlmc' -f \
     -a '(complete -C (commandline -cp | string replace -r "^.*?\sp2vlmc" cargo-p2vlmc))'"#;
 
-pub fn completions(shell: Shell) -> anyhow::Result<Status> {
-    console::print(completion_script(shell).trim_end())?;
-    Ok(Status::Done)
-}
-
-fn completion_script(shell: Shell) -> String {
+pub fn completion_script(shell: Shell, mut command: Command) -> String {
     // With a hyphen in the name, clap's script for bash never finds a subcommand's options.
     let name = if shell == Shell::Bash { "cargo_p2vlmc" } else { "cargo-p2vlmc" };
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command(), name, &mut script);
+    clap_complete::generate(shell, &mut command, name, &mut script);
     if shell == Shell::Fish {
         script.extend(FISH_THROUGH_CARGO.bytes());
     }
@@ -91,6 +89,7 @@ fn completion_script(shell: Shell) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::command_line as command;
 
     #[test]
     fn every_example_parses() {
@@ -111,8 +110,11 @@ mod tests {
             "complete -p cargo-p2vlmc; COMP_WORDS=(cargo-p2vlmc net learn --pri); COMP_CWORD=3
             _cargo_p2vlmc cargo-p2vlmc --pri learn; echo $COMPREPLY";
         let mut script = tempfile::NamedTempFile::new().unwrap();
-        std::io::Write::write_all(&mut script, (completion_script(Shell::Bash) + ask).as_bytes())
-            .unwrap();
+        std::io::Write::write_all(
+            &mut script,
+            (completion_script(Shell::Bash, command()) + ask).as_bytes(),
+        )
+        .unwrap();
         let output = std::process::Command::new("bash").arg(script.path()).output().unwrap();
         assert!(output.stdout.ends_with(b"-F _cargo_p2vlmc cargo-p2vlmc\n--prior\n"), "{output:?}");
     }
@@ -125,6 +127,11 @@ mod tests {
         };
         assert!(lists_them("p2vlmc fit -h"));
         assert!(!lists_them("p2vlmc net learn -h") && !lists_them("p2vlmc automata -h"));
+    }
+
+    #[test]
+    fn no_flag_of_cargo_s_clashes_with_a_command_s_own() {
+        command().debug_assert();
     }
 
     #[test]

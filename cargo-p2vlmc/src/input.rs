@@ -1,33 +1,43 @@
-//! Reads files, up to a limit, without copying them.
+//! Reads the text files that users name, up to a limit.
 
 use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
-use memmap2::Mmap;
 use std::fs::File;
 use std::io::{self, Read};
-
 use std::path::Path;
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 
-pub fn bytes(path: &Path, limit: u64) -> io::Result<Bytes> {
-    let file = File::open(path)?;
-    let within_limit = |size: u64| match (size <= limit, limit % GIB) {
+/// Fails if a file of this size passes the limit.
+pub fn check_size(size: u64, limit: u64) -> io::Result<()> {
+    match (size <= limit, limit % GIB) {
         (true, _) => Ok(()),
         (false, 0) => Err(io::Error::other(format!("it passes the limit of {} GiB", limit / GIB))),
         (false, _) => Err(io::Error::other(format!("it passes the limit of {} MiB", limit / MIB))),
-    };
-    let metadata = file.metadata()?;
-    if metadata.is_file() && metadata.len() > 0 {
-        within_limit(metadata.len())?;
-        // SAFETY: the bytes are only read. Our own files, and linkers', are replaced and never
-        // rewritten; as with any mapped file, a user's must not be rewritten while it is read.
-        return Ok(Bytes::from_owner(unsafe { Mmap::map(&file)? }));
     }
+}
+
+/// The file is copied and not mapped, since an editor or a logger may rewrite it while it is parsed.
+pub fn bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    check_size(size, limit)?;
     let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize)?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(bytes.spare_capacity_mut());
+    // A pipe has no size, and a file may grow.
     file.take(limit + 1).read_to_end(&mut bytes)?;
-    within_limit(bytes.len() as u64).map(|()| bytes.into())
+    check_size(bytes.len() as u64, limit).map(|()| bytes)
+}
+
+/// Filling small pages one by one would take as long as importing a large file does.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(room: &mut [std::mem::MaybeUninit<u8>]) {
+    if let Some(aligned) = room.get_mut(room.as_ptr().align_offset(2 * MIB as usize)..) {
+        // SAFETY: this advice changes how the memory is backed, and never what it holds.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len(), libc::MADV_HUGEPAGE) };
+    }
 }
 
 /// Parses a file's text: UTF-8, or what its byte order mark says.
@@ -57,4 +67,15 @@ where
 
 pub fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn text_stays_as_it_was_read_while_its_file_is_rewritten() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "first").unwrap();
+        let rewrite = |text: &str| std::fs::write(&file, "other").map(|()| text.to_owned());
+        assert_eq!(super::parse(file.path(), super::MIB, rewrite).unwrap(), "first");
+    }
 }

@@ -1,28 +1,26 @@
 //! `cargo p2vlmc`: builds the user's crate, records its runs, and reports on their models.
 
-#[cfg(not(unix))]
-compile_error!("cargo-p2vlmc needs a Unix system; on Windows, use WSL");
-
+mod advice;
 mod arguments;
-mod cargo;
-mod chart;
+mod built;
 mod commands;
 mod console;
-mod corpus;
 mod help;
 mod input;
-mod names;
+mod networks;
 mod output;
-mod plot;
-mod record;
+mod pictures;
 mod session;
 mod shard;
-mod source;
+mod stages;
+mod status;
 mod store;
-mod timing;
+mod stored;
+mod words;
 
-use clap::FromArgMatches;
+use clap::{CommandFactory, FromArgMatches};
 use session::Session;
+use status::Status;
 use std::process::ExitCode;
 
 /// Learns the distribution of a Rust function's cost over the inputs that you expect
@@ -37,31 +35,23 @@ struct Arguments {
     common: arguments::Common,
 }
 
-/// How a command ended, from best to worst. clap exits with 2 on wrong usage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Done,
-    /// A model that does not fit, or a regression.
-    Finding,
-    Error,
-}
-
 fn main() -> ExitCode {
     // cargo passes the subcommand's own name first.
     let mut words: Vec<_> = std::env::args_os().collect();
     if words.get(1).is_some_and(|word| word == "p2vlmc") {
         words.remove(1);
     }
-    let matches = help::command().get_matches_from(words);
+    let matches = command_line().get_matches_from(words);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    match run(arguments).unwrap_or_else(|error| console::error(&error)) {
-        Status::Done => ExitCode::SUCCESS,
-        Status::Error => ExitCode::from(1),
-        Status::Finding => ExitCode::from(3),
-    }
+    run(arguments).unwrap_or_else(|error| console::error(&error)).into()
+}
+
+fn command_line() -> clap::Command {
+    help::with_help(Arguments::command())
 }
 
 fn run(Arguments { command, common }: Arguments) -> anyhow::Result<Status> {
-    console::choose_colour(common.color);
-    command.run(&Session::new(common)?)
+    console::set_up(common.color, common.cargo.quiet);
+    advice::carry(common.carried_flags());
+    command.run(&Session::new(common)?, command_line)
 }

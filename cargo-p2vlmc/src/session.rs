@@ -1,11 +1,11 @@
 //! What every command starts from: the project, its workloads and the store, each found when needed.
 
 use crate::arguments::Common;
-use crate::cargo::{Project, Workload};
-use crate::names::{self, FullName};
+use crate::status::Status;
 use crate::store::Store;
-use crate::{Status, console};
+use crate::{advice, built, console};
 use anyhow::{Result, bail, ensure};
+use p2vlmc_recorder::{BuildNews, BuildOptions, FullName, Project, Workload, names};
 use serde::Serialize;
 use std::cell::OnceCell;
 use std::fmt::Display;
@@ -15,6 +15,7 @@ const MAX_JOBS: usize = 256;
 
 pub struct Session {
     common: Common,
+    build_options: BuildOptions,
     pub jobs: usize,
     project: OnceCell<Project>,
     workloads: OnceCell<Option<Vec<Workload>>>,
@@ -34,7 +35,13 @@ impl Session {
         // SAFETY: a plain system call. A limit on the size of files is then an error like a full disk.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
         rayon::ThreadPoolBuilder::new().num_threads(jobs).use_current_thread().build_global()?;
-        Ok(Self { common, jobs, project: OnceCell::new(), workloads: OnceCell::new() })
+        Ok(Self {
+            build_options: common.build_options(),
+            common,
+            jobs,
+            project: OnceCell::new(),
+            workloads: OnceCell::new(),
+        })
     }
 
     pub fn store(&self) -> Result<Store> {
@@ -51,9 +58,8 @@ impl Session {
     fn project(&self) -> Result<&Project> {
         match self.project.get() {
             Some(project) => Ok(project),
-            None => {
-                Project::find(&self.common.cargo).map(|found| self.project.get_or_init(|| found))
-            }
+            None => Project::find(self.build_options.clone())
+                .map(|found| self.project.get_or_init(|| found)),
         }
     }
 
@@ -73,8 +79,8 @@ impl Session {
     pub fn workloads_if_any(&self) -> Result<&[Workload]> {
         if self.workloads.get().is_none() {
             let built = match &self.common.cargo.built {
-                Some(folder) => Workload::all_built_in(folder),
-                None => self.project().and_then(|project| project.build(&self.common.cargo)),
+                Some(folder) => built::read_list(folder),
+                None => self.project().and_then(build),
             };
             match built {
                 Ok(built) => drop(self.workloads.set(Some(built))),
@@ -108,25 +114,24 @@ impl Session {
     /// The stored sample with this name, or all of them, in the selected packages.
     pub fn stored(&self, store: &Store, name: Option<&str>) -> Result<Vec<FullName>> {
         let mut all = store.names()?;
-        let (dir, package) = (&self.common.dir, &self.common.cargo.package);
-        if !package.is_empty() {
+        // With `--dir` there may be no project to ask.
+        if self.common.dir.is_some() {
             all.retain(|stored| {
-                stored.package().is_none_or(|own| package.iter().any(|p| p == own))
+                stored.package().is_none_or(|own| self.build_options.may_select(own))
             });
-        } else if dir.is_none() {
+        } else {
             let project = self.project()?;
             all.retain(|stored| stored.package().is_none_or(|own| project.has_selected(own)));
         }
         if all.is_empty() {
-            let (folder, name) = (store.directory.display(), name.map(|name| format!(" {name}")));
+            let (folder, sample) =
+                (store.directory.display(), Vec::from_iter(["sample"].into_iter().chain(name)));
+            let merge = advice::command(&["merge", &store.directory.to_string_lossy()]);
             ensure!(
                 store.shards()?.is_empty(),
-                "{folder} has only shards; join them with `cargo p2vlmc merge` first"
+                "{folder} has only shards; join them with `{merge}` first"
             );
-            bail!(
-                "there is no sample in {folder}; run `cargo p2vlmc sample{}` first",
-                name.unwrap_or_default()
-            );
+            bail!("there is no sample in {folder}; run `{}` first", advice::command(&sample));
         }
         let Some(name) = name else {
             return Ok(all);
@@ -134,7 +139,8 @@ impl Session {
         match names::find(name, &all, |stored| stored)? {
             Some(stored) => Ok(vec![stored.clone()]),
             None => bail!(
-                "there is no sample of `{name}`; run `cargo p2vlmc sample {name}`, or choose from {}",
+                "there is no sample of `{name}`; run `{}`, or choose from {}",
+                advice::command(&["sample", name]),
                 names::listed(&all, |stored| stored)
             ),
         }
@@ -156,7 +162,7 @@ impl Session {
     }
 
     pub fn profile(&self) -> &str {
-        &self.common.cargo.profile
+        self.build_options.profile()
     }
 
     pub fn prints_json(&self) -> bool {
@@ -178,4 +184,19 @@ impl Session {
         }
         worst
     }
+}
+
+fn build(project: &Project) -> Result<Vec<Workload>> {
+    let mut progress = None;
+    project.build(|news| match news {
+        BuildNews::Searching { package } => {
+            progress = Some(console::progress("Building", &format!("the other targets of {package}"), None));
+        }
+        BuildNews::Searched { package, broken } => {
+            progress = None;
+            for flag in broken {
+                console::warn(format!("`{flag}` of `{package}` does not compile, and is left out: its source shows no workload"));
+            }
+        }
+    })
 }

@@ -1,14 +1,14 @@
 //! One machine's share of a sample. A run's input depends only on its number, so shards need not talk.
 
-use crate::timing::StoredTimes;
-use p2vlmc_traces::{Format, Summary};
+use p2vlmc_analysis::timing::StoredTimes;
+use p2vlmc_traces::{Format, Summary, version1};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
 /// Chunks, as in a sample, and then a [`Label`].
-pub const FORMAT: Format = Format { kind: "shard", version: 1 };
+pub const FORMAT: Format = Format { kind: "shard", version: 2 };
 const MAX_SHARDS: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,14 +19,20 @@ pub struct Shard {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Label {
+pub struct Label<S = Summary> {
     pub shard: Shard,
     /// Of all the shards together.
     pub runs: u64,
     /// A hash of the executable. Hashes of tokens would miss a constant, or untraced code.
     pub build: u64,
-    pub summary: Summary,
+    pub summary: S,
     pub times: StoredTimes,
+}
+
+impl From<Label<version1::Summary>> for Label {
+    fn from(Label { shard, runs, build, summary, times }: Label<version1::Summary>) -> Self {
+        Self { shard, runs, build, summary: summary.into(), times }
+    }
 }
 
 impl Shard {

@@ -2,14 +2,13 @@
 //!
 //! Writers take turns through a lock.
 
-use crate::console;
-use crate::input;
-use crate::names::FullName;
 use crate::output::{Output, write_and_rename, write_output};
 use crate::shard::{self, Shard};
+use crate::{advice, console, input};
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use p2vlmc_learner::{Cost, Model, Options};
+use p2vlmc_learner::{Cost, Model, Options, version1};
+use p2vlmc_recorder::FullName;
 use p2vlmc_traces::{Format, Sample};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 const SAMPLE: &str = "sample";
 const MODEL: &str = "model";
-const MODEL_FORMAT: Format = Format { kind: "model", version: 1 };
+const MODEL_FORMAT: Format = Format { kind: "model", version: 2 };
 
 /// How long the sample's runs took.
 pub const TIMES: Format = Format { kind: "times", version: 1 };
@@ -32,11 +31,17 @@ pub struct Store {
 
 /// What `fit` stores.
 #[derive(Serialize, Deserialize)]
-pub struct Fitted {
+pub struct Fitted<M = Model> {
     pub sample_checksum: u64,
     pub options: Options,
     /// One for the steps, and one for each named cost that the runs have.
-    pub models: Vec<Model>,
+    pub models: Vec<M>,
+}
+
+impl From<Fitted<version1::Model>> for Fitted {
+    fn from(Fitted { sample_checksum, options, models }: Fitted<version1::Model>) -> Self {
+        Self { sample_checksum, options, models: models.into_iter().map(Model::from).collect() }
+    }
 }
 
 impl Fitted {
@@ -105,20 +110,20 @@ impl Store {
         let bytes = read(&path).with_context(|| input::cannot_read(&path))?;
         let command = if name.package().is_some() { "sample" } else { "import" };
         Sample::from_bytes(bytes).map_err(|error| {
-            anyhow!("{} {error}; run `cargo p2vlmc {command}` again", path.display())
+            anyhow!("{} {error}; run `{}` again", path.display(), advice::command(&[command]))
         })
     }
 
     /// The models that were learnt from this very sample.
     pub fn fitted(&self, name: &FullName, sample: &Sample) -> Result<Fitted> {
         let (path, short) = (self.path(name, MODEL), &sample.summary.name);
-        let advice = format!("run `cargo p2vlmc fit {short}`");
+        let advice = format!("run `{}`", advice::command(&["fit", short]));
         let bytes = read(&path).map_err(|error| match error.kind() {
             ErrorKind::NotFound => anyhow!("`{short}` has no model yet; {advice}"),
             _ => anyhow!("cannot read {}: {error}", path.display()),
         })?;
         let fitted: Fitted = MODEL_FORMAT
-            .read_value(&bytes)
+            .read_upgraded::<Fitted<version1::Model>, _>(&bytes)
             .map_err(|error| anyhow!("{} {error}; {advice}", path.display()))?;
         ensure!(
             fitted.sample_checksum == sample.checksum,
@@ -187,9 +192,13 @@ impl Store {
     }
 }
 
-/// One of our own files. A sample at the limit has about 400 billion steps.
+/// One of our own files. It is mapped, since a sample may be larger than memory.
 pub fn read(path: &Path) -> io::Result<Bytes> {
-    input::bytes(path, 64 * input::GIB)
+    let file = File::open(path)?;
+    // A sample at this limit has about 400 billion steps.
+    input::check_size(file.metadata()?.len(), 64 * input::GIB)?;
+    // SAFETY: we replace our files with new ones, and never write into one that has its name.
+    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file)? }))
 }
 
 /// A folder that does not exist has none.

@@ -6,10 +6,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use wide::u8x16;
 
-/// A byte for each of the first counters, and for these two.
+/// What a block of events adds: a byte for each of the first counters, then [`OTHERS`] and [`STEPS`].
 pub type Sums = [u8; 16];
 /// The events of counters that have no byte of their own.
 pub const OTHERS: usize = 14;
+/// The events that are steps.
 pub const STEPS: usize = 15;
 /// The most events whose sums fit.
 pub const BLOCK: usize = u8::MAX as usize;
@@ -22,8 +23,8 @@ pub struct Counters {
     counters: Vec<Counter>,
     /// Empty if so many counters have no byte that few blocks could be added up.
     terms: Vec<Sums>,
-    /// As the plan's, by id.
-    pub(crate) strangers: HashMap<u32, Arc<String>>,
+    /// For each event that enters a function which no training run entered, that function's path.
+    pub(crate) unfamiliar_entries: HashMap<u32, Arc<String>>,
     /// The counter of each byte.
     pub(crate) lanes: Vec<Counter>,
 }
@@ -34,10 +35,10 @@ impl Counters {
         lowest: u32,
         ids: impl Iterator<Item = (u32, Symbol)> + Clone,
     ) -> Self {
-        let stranger = |(id, symbol)| Some((id, plan.strangers.get(&symbol)?.clone()));
-        let strangers = ids.clone().filter_map(stranger).collect();
+        let with_path = |(id, symbol)| Some((id, plan.unfamiliar_entries.get(&symbol)?.clone()));
+        let unfamiliar_entries = ids.clone().filter_map(with_path).collect();
         let ids = ids
-            .map(|(id, symbol)| (id.wrapping_sub(lowest) as usize, plan.counters[symbol as usize]));
+            .map(|(id, symbol)| (id.wrapping_sub(lowest) as usize, plan.counters[symbol.index()]));
         let size = ids.clone().map(|id| id.0 + 1).max().unwrap_or(0);
         let lanes: Vec<Counter> = plan.used.iter().copied().take(OTHERS).collect();
         let mut counters = vec![0; size];
@@ -49,7 +50,7 @@ impl Counters {
                 term[lanes.binary_search(&counter).unwrap_or(OTHERS)] = u8::from(counter >= SHARED);
             }
         }
-        Self { lowest, counters, terms, strangers, lanes }
+        Self { lowest, counters, terms, unfamiliar_entries, lanes }
     }
 
     #[inline(always)]
@@ -58,10 +59,11 @@ impl Counters {
     }
 
     #[inline(always)]
-    pub(crate) fn sums(&self, block: &[u32]) -> Option<Sums> {
+    pub(crate) fn sums<E: Copy + Into<u32>>(&self, block: &[E]) -> Option<Sums> {
         let (terms, lowest) = (&self.terms[..], self.lowest);
-        let term =
-            |event: u32| terms.get(event.wrapping_sub(lowest) as usize).copied().map(u8x16::from);
+        let term = |event: E| {
+            terms.get(event.into().wrapping_sub(lowest) as usize).copied().map(u8x16::from)
+        };
         let (fours, rest) = block.as_chunks();
         let mut sums = u8x16::splat(0);
         for &[a, b, c, d] in fours {

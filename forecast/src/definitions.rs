@@ -2,7 +2,7 @@
 
 use crate::Error;
 use p2vlmc_monitor::Network;
-use p2vlmc_traces::Function;
+use p2vlmc_traces::{BlockId, CodeHash, Function};
 use serde::{Deserialize, Serialize};
 
 const KIND: &str = "p2vlmc properties";
@@ -40,8 +40,11 @@ pub struct Property {
 pub struct Code {
     /// As [`Function::path`].
     pub path: String,
-    /// [`Function::hash`] in hexadecimal, since many readers of JSON round large numbers.
+    /// [`CodeHash::loose`] in hexadecimal, since many readers of JSON round large numbers.
     pub hash: String,
+    /// [`CodeHash::exact`] likewise. What was learnt from a sample of format version 1 lacks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_hash: Option<String>,
     /// Whether some run entered it.
     pub reached: bool,
 }
@@ -51,7 +54,7 @@ pub struct Code {
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     /// A function, and a block in it.
-    Block(u32, u32),
+    Block(u32, BlockId),
     /// The end of a call of a function.
     Exit(u32),
     /// One unit of a named cost.
@@ -152,8 +155,20 @@ impl Property {
 }
 
 impl Code {
-    pub(crate) fn hash_of(function: &Function) -> String {
-        format!("{:016x}", function.hash)
+    /// How a function is recognised later.
+    pub fn of(function: &Function, reached: bool) -> Self {
+        let (CodeHash { loose, exact }, written) = (function.hash, |hash| format!("{hash:016x}"));
+        let path = function.path.clone();
+        Self { path, hash: written(loose), exact_hash: exact.map(written), reached }
+    }
+
+    /// A hash that cannot be read matches nothing.
+    pub(crate) fn has_hash(&self, other: CodeHash) -> bool {
+        let read = |text| u64::from_str_radix(text, 16);
+        match (read(&self.hash), self.exact_hash.as_deref().map(read).transpose()) {
+            (Ok(loose), Ok(exact)) => CodeHash { loose, exact }.matches(other),
+            _ => false,
+        }
     }
 }
 

@@ -3,17 +3,20 @@
 //! Stored runs and live ones go through this same code, so a table and a live call cannot disagree.
 //! An event only adds one to its counter and compares that with an alarm, which wakes the properties
 //! that wait for it. Most blocks of events set off no alarm, and are added up by `counters` at once.
+//!
+//! Taking events neither allocates nor frees. A probe's cold path does it, and the program's
+//! allocator may itself be traced.
 
-use crate::cells::{as_label, as_number};
+use crate::cells::{LabelBuffer, as_number};
 use crate::counters::{BLOCK, Counters, OTHERS, STEPS};
 use crate::plan::{Counter, NEW, Plan, UNREACHED};
 use crate::{Definitions, Error, Measure, Span};
-use p2vlmc_traces::{Outcome, Program, Symbol, Value};
+use p2vlmc_traces::{Outcome, ProbeId, Program, Symbol, Value};
 use std::sync::Arc;
 
-/// What is known of a property so far.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Reading {
+/// What is known of a property so far. `L` is how it holds a label.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reading<L = Arc<String>> {
     /// Nothing.
     #[default]
     Unknown,
@@ -22,7 +25,20 @@ pub enum Reading {
     /// Its final value. Infinity stands for `never`.
     Number(f64),
     /// Its final value.
-    Label(Arc<String>),
+    Label(L),
+}
+
+impl<L> Reading<L> {
+    /// The same reading, with its label held in another way.
+    #[inline]
+    pub(crate) fn map_label<'a, M>(&'a self, to: impl FnOnce(&'a L) -> M) -> Reading<M> {
+        match *self {
+            Self::Unknown => Reading::Unknown,
+            Self::AtLeast(least) => Reading::AtLeast(least),
+            Self::Number(number) => Reading::Number(number),
+            Self::Label(ref label) => Reading::Label(to(label)),
+        }
+    }
 }
 
 /// The properties of one run.
@@ -32,15 +48,17 @@ pub struct Meter {
     slots: Vec<Slot>,
     /// The slots before any event.
     fresh: Arc<[Slot]>,
-    /// By property.
+    /// How far each property has got.
     progress: Vec<Progress>,
+    /// For each property that is an observation of labels, its latest one.
+    labels: Vec<Option<LabelBuffer>>,
     steps: u64,
-    /// A position in the plan's.
+    /// The position in [`Plan::stops`] of the next step at which some property stops counting.
     next_stop: usize,
     news: u64,
     outcome: Option<Outcome>,
     /// The path of a function that shows the run to be of other code.
-    stranger: Option<Arc<String>>,
+    unfamiliar_function: Option<Arc<String>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,8 +69,9 @@ struct Slot {
 
 #[derive(Clone, Debug, Default)]
 struct Progress {
-    /// The final value, or the latest of an observation.
-    value: Reading,
+    /// The final value, or the latest of an observation. A branch's label is the position of its way,
+    /// and an observation's is in [`Meter::labels`].
+    value: Reading<usize>,
     /// The step at which its span started, or how often it was observed.
     started: u64,
     /// How many calls of the span's function were running then.
@@ -70,7 +89,11 @@ impl Meter {
         for counter in starts.chain([NEW, UNREACHED]) {
             slots[counter as usize].alarm = 1;
         }
+        let buffer = |measure: &Measure<Counter>| {
+            matches!(measure, Measure::Observation { has_labels: true, .. }).then(LabelBuffer::new)
+        };
         Ok(Self {
+            labels: plan.measures.iter().map(buffer).collect(),
             fresh: slots.as_slice().into(),
             slots,
             progress: vec![Progress::default(); plan.measures.len()],
@@ -78,14 +101,14 @@ impl Meter {
             next_stop: 0,
             news: 0,
             outcome: None,
-            stranger: None,
+            unfamiliar_function: None,
             plan,
         })
     }
 
     /// For events that are known by these ids, of which `lowest` is the least.
-    pub fn counters(&self, lowest: u32, ids: &[(u32, Symbol)]) -> Counters {
-        Counters::new(&self.plan, lowest, ids.iter().copied())
+    pub fn counters(&self, lowest: ProbeId, ids: &[(ProbeId, Symbol)]) -> Counters {
+        Counters::new(&self.plan, lowest.get(), ids.iter().map(|&(id, symbol)| (id.get(), symbol)))
     }
 
     /// For events that are symbols.
@@ -93,7 +116,7 @@ impl Meter {
         Counters::new(
             &self.plan,
             0,
-            (0..self.plan.counters.len() as u32).map(|symbol| (symbol, symbol)),
+            Symbol::first(self.plan.counters.len()).map(|symbol| (symbol.get(), symbol)),
         )
     }
 
@@ -101,11 +124,13 @@ impl Meter {
     pub fn reset(&mut self) {
         self.slots.copy_from_slice(&self.fresh);
         self.progress.fill(Progress::default());
-        (self.steps, self.next_stop, self.outcome, self.stranger) = (0, 0, None, None);
+        (self.steps, self.next_stop, self.outcome, self.unfamiliar_function) = (0, 0, None, None);
     }
 
     /// Takes events that have no value and do not end the run.
-    pub fn count(&mut self, mut events: &[u32], counters: &Counters) {
+    ///
+    /// They are [`Symbol`]s or [`ProbeId`]s, whichever the counters were made for.
+    pub fn count<E: Copy + Into<u32>>(&mut self, mut events: &[E], counters: &Counters) {
         while !events.is_empty() {
             // An event is at most one step, so this many cannot pass the next stop.
             let stop = self.plan.stops.get(self.next_stop).copied().unwrap_or(u64::MAX);
@@ -123,7 +148,7 @@ impl Meter {
 
     /// Does nothing, and says so, if some event in the block needs a closer look.
     #[inline(always)]
-    fn count_at_once(&mut self, block: &[u32], counters: &Counters) -> bool {
+    fn count_at_once<E: Copy + Into<u32>>(&mut self, block: &[E], counters: &Counters) -> bool {
         let Some(sums) = counters.sums(block).filter(|sums| sums[OTHERS] == 0) else {
             return false;
         };
@@ -140,9 +165,10 @@ impl Meter {
         true
     }
 
-    fn count_each(&mut self, block: &[u32], counters: &Counters) {
-        for event in block {
-            let counter = counters.of(*event);
+    fn count_each<E: Copy + Into<u32>>(&mut self, block: &[E], counters: &Counters) {
+        for &event in block {
+            let event: u32 = event.into();
+            let counter = counters.of(event);
             let slot = &mut self.slots[counter as usize];
             self.steps += u64::from(counter & 1);
             slot.count = slot.count.saturating_add(1);
@@ -151,7 +177,7 @@ impl Meter {
             }
             // A path that training missed is rare, but a run that starts on one is something else.
             if counter == NEW || (counter == UNREACHED && self.steps == 1) {
-                self.stranger = counters.strangers.get(event).cloned();
+                self.unfamiliar_function = counters.unfamiliar_entries.get(&event).cloned();
             }
             self.wake(counter);
         }
@@ -160,17 +186,12 @@ impl Meter {
     /// Takes a cost with its amount, or an observation.
     pub fn note(&mut self, symbol: Symbol, value: Value<'_>) {
         if let Value::Amount(amount) = value {
-            let count = &mut self.slots[self.plan.counters[symbol as usize] as usize].count;
+            let count = &mut self.slots[self.plan.counters[symbol.index()] as usize].count;
             *count = count.saturating_add(amount);
-        } else if let Some(&Some(property)) = self.plan.observed.get(symbol as usize) {
-            let has_labels = matches!(
-                self.plan.measures[property],
-                Measure::Observation { has_labels: true, .. }
-            );
-            let reading = if has_labels {
-                as_label(value).map(|label| Reading::Label(Arc::new(label)))
-            } else {
-                as_number(value).map(Reading::Number)
+        } else if let Some(&Some(property)) = self.plan.observed.get(symbol.index()) {
+            let reading = match &mut self.labels[property] {
+                Some(buffer) => buffer.set(value).map(|_| Reading::Label(0)),
+                None => as_number(value).map(Reading::Number),
             };
             let own = &mut self.progress[property];
             (own.value, own.started) = (reading.unwrap_or_default(), own.started + 1);
@@ -201,9 +222,14 @@ impl Meter {
         self.news
     }
 
+    /// Whether [`Self::check`] passes. Unlike its error, this allocates nothing.
+    pub fn is_of_known_code(&self) -> bool {
+        self.unfamiliar_function.is_none()
+    }
+
     /// Fails if the run has entered a new traced function, or started in one that training never did.
     pub fn check(&self) -> Result<(), Error> {
-        self.stranger.as_ref().map_or(Ok(()), |path| Err(Error::New(path.to_string())))
+        self.unfamiliar_function.as_ref().map_or(Ok(()), |path| Err(Error::New(path.to_string())))
     }
 
     /// How many events so far have needed a closer look for this property's sake.
@@ -219,6 +245,11 @@ impl Meter {
 
     /// What is known of one property.
     pub fn reading(&self, property: usize) -> Reading {
+        self.peek(property).map_label(|&label| Arc::new(label.to_owned()))
+    }
+
+    /// As [`Self::reading`], without allocating.
+    pub(crate) fn peek(&self, property: usize) -> Reading<&str> {
         let has_ended = self.outcome.is_some();
         let Progress { value, started, .. } = &self.progress[property];
         let count = |&counter: &Counter| self.slots[counter as usize].count;
@@ -226,7 +257,10 @@ impl Meter {
             |count| if has_ended { Reading::Number(count as f64) } else { Reading::AtLeast(count) };
         match &self.plan.measures[property] {
             Measure::Observation { is_once: false, .. } if !has_ended => Reading::Unknown,
-            _ if *value != Reading::Unknown => value.clone(),
+            measure if *value != Reading::Unknown => value.map_label(|&way| match measure {
+                Measure::Branch(_, names) => names[way].as_str(),
+                _ => self.labels[property].as_ref().map_or("", LabelBuffer::as_str),
+            }),
             Measure::Steps => so_far(self.steps),
             Measure::Total(counter) | Measure::Trips(counter, _) => so_far(count(counter)),
             Measure::Length(_) if *started > 0 => so_far(self.steps + 1 - started),
@@ -235,10 +269,10 @@ impl Meter {
             _ if !has_ended => Reading::Unknown,
             Measure::ByStep(counter, _) | Measure::Until(counter, _) => so_far(count(counter)),
             Measure::Time(_) | Measure::Length(_) => Reading::Number(f64::INFINITY),
-            Measure::Branch(..) => Reading::Label(Arc::new(p2vlmc_monitor::NEVER.to_owned())),
-            Measure::Outcome => self
-                .outcome
-                .map_or(Reading::Unknown, |end| Reading::Label(Arc::new(end.name().into()))),
+            Measure::Branch(..) => Reading::Label(p2vlmc_monitor::NEVER),
+            Measure::Outcome => {
+                self.outcome.map_or(Reading::Unknown, |end| Reading::Label(end.name()))
+            }
             Measure::Observation { .. } => Reading::Unknown,
         }
     }
@@ -279,8 +313,8 @@ impl Meter {
                 Measure::Until(of, _) | Measure::Trips(of, _) => Reading::Number(count(of) as f64),
                 Measure::Length(_) => Reading::Number((*steps + 1 - own.started) as f64),
                 Measure::Branch(_, names) => {
-                    let way = ends.iter().zip(names).find(|way| *way.0 == counter);
-                    way.map_or(Reading::Unknown, |way| Reading::Label(Arc::new(way.1.clone())))
+                    let way = ends.iter().take(names.len()).position(|&end| end == counter);
+                    way.map_or(Reading::Unknown, Reading::Label)
                 }
                 _ => Reading::Number(*steps as f64),
             };

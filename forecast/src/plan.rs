@@ -1,7 +1,7 @@
 //! Finds the events of some definitions in a program, and gives each a counter.
 
 use crate::{Code, Definitions, Error, Mark, Measure, Span};
-use p2vlmc_traces::{Event, Function, Program, Symbol};
+use p2vlmc_traces::{BlockId, Event, Function, Program, Symbol};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
@@ -25,12 +25,12 @@ pub struct Plan {
     /// For each counter, the properties that wait for it.
     pub waiting: Vec<Vec<usize>>,
     /// The path of each function that no training run entered, by the symbol of its entry.
-    pub strangers: HashMap<Symbol, Arc<String>>,
+    pub unfamiliar_entries: HashMap<Symbol, Arc<String>>,
     /// The steps at which some property stops counting, ascending.
     pub stops: Vec<u64>,
-    /// By symbol.
+    /// The counter of each symbol.
     pub counters: Vec<Counter>,
-    /// By symbol: the property of an observation.
+    /// For each symbol of an observation, the property that holds its value.
     pub observed: Vec<Option<usize>>,
 }
 
@@ -58,44 +58,41 @@ impl Plan {
         stops.sort_unstable();
         stops.dedup();
 
-        let (alphabet, mut strangers) = (program.alphabet(), HashMap::new());
-        let counter = |(symbol, &event): (Symbol, &Event)| {
+        let (alphabet, mut unfamiliar_entries) = (program.alphabet(), HashMap::new());
+        let counter = |(symbol, event): (Symbol, Event)| {
             let mark = match event {
-                Event::Block { function, block } => match known[function as usize] {
-                    code if block == 0
+                Event::Block { function, block } => match known[function.index()] {
+                    code if block == BlockId::ENTRY
                         && code.is_none_or(|at| !definitions.code[at as usize].reached) =>
                     {
-                        strangers.insert(
-                            symbol,
-                            Arc::new(program.functions[function as usize].path.clone()),
-                        );
+                        unfamiliar_entries.insert(symbol, Arc::new(program[function].path.clone()));
                         return if code.is_some() { UNREACHED } else { NEW };
                     }
                     known => known.map(|code| Mark::Block(code, block)),
                 },
-                Event::Exit(function) => known[function as usize].map(Mark::Exit),
+                Event::Exit(function) => known[function.index()].map(Mark::Exit),
                 Event::Cost(cost) | Event::UnitCost(cost) => {
-                    Some(Mark::Cost(program.costs[cost as usize].clone()))
+                    Some(Mark::Cost(program[cost].clone()))
                 }
-                Event::Label(label) => Some(Mark::Symbol(program.labels[label as usize].clone())),
+                Event::Label(label) => Some(Mark::Symbol(program[label].clone())),
                 Event::End(_) | Event::Observation(_) | Event::Resume(_) => None,
             };
-            let shared = 2 * symbol % SHARED + Counter::from(symbol >= alphabet.first_step);
+            let shared = 2 * symbol.get() % SHARED + Counter::from(symbol >= alphabet.first_step);
             mark.and_then(|mark| numbers.get(&mark).copied()).unwrap_or(shared)
         };
-        let counters = (0..).zip(&alphabet.events).map(counter).collect();
+        let counters = alphabet.iter().map(counter).collect();
         let property = |event: &Event| {
             let &Event::Observation(index) = event else { return None };
-            let wanted = &program.observations[index as usize];
+            let wanted = &program[index];
             measures
                 .iter()
                 .position(|m| matches!(m, Measure::Observation { name, .. } if name == wanted))
         };
         let observed =
-            alphabet.events[..alphabet.first_plain as usize].iter().map(property).collect();
+            alphabet.events[..alphabet.first_plain.index()].iter().map(property).collect();
         let mut used: Vec<Counter> = numbers.into_values().collect();
         used.sort_unstable();
-        Ok(Self { measures, used, waiting, strangers, stops, counters, observed })
+        Ok(Self { measures, used, waiting, unfamiliar_entries, stops, counters, observed })
     }
 }
 
@@ -107,11 +104,12 @@ fn recognise(code: &[Code], functions: &[Function]) -> Result<Vec<Option<u32>>, 
         // Equal closures in one function are told apart by their order.
         let mut unclaimed: HashMap<_, VecDeque<usize>> = HashMap::new();
         for (index, code) in code.iter().enumerate().filter(|code| !is_found[code.0]) {
-            unclaimed.entry((name(&code.path), code.hash.clone())).or_default().push_back(index);
+            unclaimed.entry(name(&code.path)).or_default().push_back(index);
         }
         for (function, known) in functions.iter().zip(&mut known).filter(|pair| pair.1.is_none()) {
-            let same = unclaimed.get_mut(&(name(&function.path), Code::hash_of(function)));
-            if let Some(index) = same.and_then(VecDeque::pop_front) {
+            let Some(namesakes) = unclaimed.get_mut(name(&function.path)) else { continue };
+            let same = namesakes.iter().position(|&index| code[index].has_hash(function.hash));
+            if let Some(index) = same.and_then(|position| namesakes.remove(position)) {
                 (*known, is_found[index]) = (Some(index as u32), true);
             }
         }

@@ -2,7 +2,7 @@
 
 use crate::{Definitions, Error, Meter, Property, Reading};
 use p2vlmc_monitor::{Network, Options, Table};
-use p2vlmc_traces::{Alphabet, Chunk, Event, Program};
+use p2vlmc_traces::{Alphabet, Chunk, Part, Program};
 use std::ops::ControlFlow;
 
 /// Where a stored run has got to.
@@ -28,44 +28,38 @@ pub fn replay<'a, T: AsMut<Meter>>(
     let (mut run, mut passed) = (chunk.runs.start, 0);
     let mut own_stops = stops(run);
     owner.as_mut().reset();
-    let _ = chunk.read(alphabet.events.len(), |mut symbols, values| {
-        while !symbols.is_empty() {
-            let (mut plain, rest) = symbols.split_at(plain_length(symbols, alphabet.first_plain));
-            while let (Some(stops), [_, ..]) = (own_stops, plain) {
-                let (meter, stop) =
-                    (owner.as_mut(), stops.get(passed).copied().unwrap_or(u64::MAX));
-                let taken;
-                (taken, plain) =
-                    plain.split_at((plain.len() as u64).min(stop - meter.steps()) as usize);
-                meter.count(taken, &counters);
-                if meter.steps() == stop {
-                    visit(owner, run, Stage::Stop(passed));
-                    passed += 1;
+    let _ = chunk.read(alphabet, |events| {
+        for part in events {
+            match (part, own_stops) {
+                (Part::Plain(mut plain), Some(stops)) => {
+                    while !plain.is_empty() {
+                        let (meter, stop) =
+                            (owner.as_mut(), stops.get(passed).copied().unwrap_or(u64::MAX));
+                        let taken;
+                        (taken, plain) =
+                            plain.split_at((plain.len() as u64).min(stop - meter.steps()) as usize);
+                        meter.count(taken, &counters);
+                        if meter.steps() == stop {
+                            visit(owner, run, Stage::Stop(passed));
+                            passed += 1;
+                        }
+                    }
                 }
-            }
-            let Some((&symbol, rest)) = rest.split_first() else { break };
-            symbols = rest;
-            if let Event::End(outcome) = alphabet.events[symbol as usize] {
-                if own_stops.is_some() {
-                    owner.as_mut().finish(outcome);
-                    visit(owner, run, Stage::End);
-                    owner.as_mut().reset();
+                (Part::Valued(symbol, value), Some(_)) => owner.as_mut().note(symbol, value),
+                (Part::Plain(_) | Part::Valued(..), None) => {}
+                (Part::End(outcome), _) => {
+                    if own_stops.is_some() {
+                        owner.as_mut().finish(outcome);
+                        visit(owner, run, Stage::End);
+                        owner.as_mut().reset();
+                    }
+                    (run, passed, own_stops) = (run + 1, 0, stops(run + 1));
                 }
-                (run, passed, own_stops) = (run + 1, 0, stops(run + 1));
-            } else if let (Some(value), Some(_)) = (values.next(), own_stops) {
-                owner.as_mut().note(symbol, value);
             }
         }
         ControlFlow::<()>::Continue(())
     })?;
     Ok(())
-}
-
-/// Whole blocks are tested without a branch, which the compiler does several symbols at a time.
-fn plain_length(symbols: &[u32], first_plain: u32) -> usize {
-    let is_plain = |block: &&[u32; 16]| block.iter().fold(true, |all, &s| all & (s >= first_plain));
-    let whole = 16 * symbols.as_chunks().0.iter().take_while(is_plain).count();
-    whole + symbols[whole..].iter().take_while(|&&symbol| symbol >= first_plain).count()
 }
 
 impl AsMut<Meter> for Meter {

@@ -1,7 +1,7 @@
 //! Turns what is known of a run's properties into a forecast.
 
 use crate::{Definitions, Error, Measure, Meter, Reading};
-use p2vlmc_monitor::{Evidence, Forecast, Network, Range, VariableId, Watcher};
+use p2vlmc_monitor::{Evidence, Forecast, NEVER, Network, Range, Variable, VariableId, Watcher};
 use p2vlmc_traces::{Outcome, Program};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -17,10 +17,10 @@ const LEAST_LEFT: f64 = 1e-3;
 pub struct Tracker {
     /// Feed the run's events to this.
     pub meter: Meter,
-    /// It is not told the cost so far, which changes at each look. So most looks need no inference,
+    /// This follower is not told the cost so far, which changes at each look. So most looks need no inference,
     /// but only a division by the share of the runs that get that far.
     cost: Follower,
-    /// This one is told, for the mean and the far tail.
+    /// This follower is told the cost so far, for the mean and the far tail.
     bounded: RefCell<Follower>,
     /// Missing if the network was learnt without that column.
     outcome: Option<RefCell<Follower>>,
@@ -97,20 +97,23 @@ impl Tracker {
     /// a call that goes on, or an event that stays away.
     pub fn drifts(&self) -> bool {
         let mut others = self.cost.evidence.iter().filter(|other| other.0 != self.cost.target);
-        others.any(|other| matches!(self.meter.reading(other.0), Reading::AtLeast(_)))
+        others.any(|other| matches!(self.meter.peek(other.0), Reading::AtLeast(_)))
     }
 
     /// The forecast from the events so far.
+    ///
+    /// Neither this nor the outlook's methods allocate, except for the error that is returned unless
+    /// [`Meter::is_of_known_code`].
     pub fn outlook(&mut self) -> Result<Outlook<'_>, Error> {
         let spent = self.spent();
         let Self { meter, cost, bounded, outcome, .. } = self;
         meter.check()?;
         let target = cost.target;
         let total =
-            cost.forecast(|at| if at == target { Reading::Unknown } else { meter.reading(at) })?;
+            cost.forecast(|at| if at == target { Reading::Unknown } else { meter.peek(at) })?;
         let left = total.above(spent as f64 - 1.0).filter(|&left| left >= LEAST_LEFT);
         if left.is_none() {
-            bounded.get_mut().forecast(|at| meter.reading(at))?;
+            bounded.get_mut().forecast(|at| meter.peek(at))?;
         }
         let unbounded = left.map(|left| (total, left));
         Ok(Outlook { unbounded, bounded, spent, meter, outcome: outcome.as_ref() })
@@ -153,7 +156,7 @@ impl Outlook<'_> {
     }
 
     pub(crate) fn bounded(&self, read: impl FnOnce(Forecast<'_>) -> Option<f64>) -> Option<f64> {
-        read(self.bounded.borrow_mut().forecast(|at| self.meter.reading(at)).ok()?)
+        read(self.bounded.borrow_mut().forecast(|at| self.meter.peek(at)).ok()?)
     }
 
     /// The probability that the run will not return: an `Err`, a panic, a crash or a limit.
@@ -161,7 +164,7 @@ impl Outlook<'_> {
     /// It is NaN if the network was learnt with `--ignore outcome`.
     pub fn failure(&self) -> f64 {
         let Some(mut outcome) = self.outcome.map(RefCell::borrow_mut) else { return f64::NAN };
-        let forecast = outcome.forecast(|at| self.meter.reading(at));
+        let forecast = outcome.forecast(|at| self.meter.peek(at));
         // Evidence that is possible for the cost is so for the outcome, which takes no more of it.
         forecast.map_or(f64::NAN, |of| 1.0 - of.of_state(Outcome::Returned.name()).unwrap_or(0.0))
     }
@@ -193,19 +196,41 @@ impl Follower {
         Ok(Self { watcher, target, evidence })
     }
 
-    pub fn forecast(&mut self, reading: impl Fn(usize) -> Reading) -> Result<Forecast<'_>, Error> {
+    pub fn forecast<'a>(
+        &mut self,
+        reading: impl Fn(usize) -> Reading<&'a str>,
+    ) -> Result<Forecast<'_>, Error> {
         for &(property, id) in &self.evidence {
-            let evidence = match reading(property) {
-                Reading::Unknown | Reading::AtLeast(0) => None,
-                Reading::AtLeast(least) => Some(Range::at_least(least as f64).into()),
-                Reading::Number(number) => Some(Evidence::Number(number)),
-                Reading::Label(label) => self.watcher.network()[id].evidence(&label).ok(),
-            };
+            let evidence = as_evidence(reading(property), &self.watcher.network()[id]);
             // A value that training never saw tells nothing.
             if evidence.is_none_or(|evidence| self.watcher.observe(id, evidence).is_err()) {
                 self.watcher.forget(id);
             }
         }
         Ok(self.watcher.forecast()?)
+    }
+}
+
+/// `None` if nothing is known, or the variable has no state for it.
+///
+/// The network would say the same with an error, but that lists the states and so allocates.
+fn as_evidence(reading: Reading<&str>, variable: &Variable) -> Option<Evidence> {
+    let (states, has_bins) = (variable.states(), variable.bins().is_some());
+    let of_number = |number: f64| {
+        let has_state = match number {
+            f64::INFINITY => states.iter().any(|state| state == NEVER),
+            _ if !number.is_finite() => false,
+            _ => has_bins || states.iter().any(|state| state.trim().parse() == Ok(number)),
+        };
+        has_state.then_some(Evidence::Number(number))
+    };
+    match reading {
+        Reading::Unknown | Reading::AtLeast(0) => None,
+        Reading::AtLeast(least) => has_bins.then(|| Range::at_least(least as f64).into()),
+        Reading::Number(number) => of_number(number),
+        Reading::Label(label) => match states.iter().position(|state| state == label) {
+            Some(state) => Some(Evidence::State(state)),
+            None => of_number(label.parse().ok()?),
+        },
     }
 }

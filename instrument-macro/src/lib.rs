@@ -41,8 +41,8 @@ pub fn workload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// What a marked item puts on each item inside it.
 #[cfg(feature = "trace")]
 #[proc_macro_attribute]
-pub fn __p2vlmc_member(runtime: TokenStream, item: TokenStream) -> TokenStream {
-    expand(trace::member, runtime, item)
+pub fn __p2vlmc_member(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(trace::member, arguments, item)
 }
 
 type Tokens = proc_macro2::TokenStream;

@@ -10,9 +10,8 @@ use crate::locations::Locator;
 use crate::model::{MAX_LOCATIONS, count_first_order};
 use crate::paths::Paths;
 use crate::recount::{MAX_CONTEXTS, Recount};
-use crate::runs::is_ending;
-use crate::{ContextTree, Cost, Error, Histogram, LocationId, Locations, Model, Options};
-use crate::{Runs, Scheme, Solution, stepwise};
+use crate::{ChainModel, ContextTree, Cost, Error, Histogram, LocationId, Locations, Model};
+use crate::{ModelKind, Options, Runs, Scheme, Solution, stepwise};
 use std::ops::ControlFlow;
 
 /// Contexts are looked for in the first runs, up to this many steps of distinct ones...
@@ -32,11 +31,13 @@ pub fn choose(
     options: &Options,
     too_large: &mut Vec<Scheme>,
 ) -> Result<Model, Error> {
-    let is_import = runs.program.functions.is_empty();
     let schemes = match options.scheme {
-        Some(Scheme::Histogram) => return Ok(Model::of_histogram(cost, histogram)),
+        Some(Scheme::Histogram) => {
+            let kind = ModelKind::Histogram(histogram.clone());
+            return Ok(Model { cost, reasons: Vec::new(), kind });
+        }
         Some(Scheme::Stepwise) => vec![],
-        _ if is_import => vec![Scheme::Folded],
+        _ if runs.program.is_imported() => vec![Scheme::Folded],
         Some(scheme) => vec![scheme],
         None => vec![Scheme::Folded, Scheme::Unwound],
     };
@@ -46,7 +47,7 @@ pub fn choose(
     let chooser = Chooser { runs, cost, histogram, options, limit };
 
     let mut reasons = Vec::new();
-    let mut best: Option<Model> = None;
+    let mut best: Option<ChainModel> = None;
     for &scheme in &schemes {
         if best.as_ref().is_some_and(|model| model.tree.order() <= 1) {
             break;
@@ -64,19 +65,19 @@ pub fn choose(
             (earlier, found) => earlier.or(found),
         };
     }
-    let model = match (best, schemes.last()) {
-        (Some(model), _) => model,
+    let kind = match (best, schemes.last()) {
+        (Some(model), _) => model.into(),
         (None, Some(&scheme)) if is_bound => {
             reasons.push("no model within these flags fits; with no flags, one does".to_owned());
-            chooser.regardless(scheme)?
+            chooser.regardless(scheme)?.into()
         }
         (None, _) => chooser.floor(&mut reasons)?,
     };
-    Ok(Model { reasons, ..model })
+    Ok(Model { cost, reasons, kind })
 }
 
 /// Long folded contexts may only be counting iterations, which unwinding does with less.
-fn simpler(folded: Model, unwound: Model, reasons: &mut Vec<String>) -> Model {
+fn simpler(folded: ChainModel, unwound: ChainModel, reasons: &mut Vec<String>) -> ChainModel {
     let (chosen, why) = if folded.tree.order() <= unwound.tree.order() {
         (folded, "its contexts are no longer")
     } else if 2 * folded.tree.free_parameters() <= unwound.tree.free_parameters() {
@@ -127,7 +128,7 @@ impl<'a> Chooser<'a> {
         scheme: Scheme,
         pilot: Result<Pilot<'a>, Error>,
         reasons: &mut Vec<String>,
-    ) -> Result<Option<Model>, Error> {
+    ) -> Result<Option<ChainModel>, Error> {
         let mut note = |subject: String, rejection| match rejection {
             Rejection::Because(reason) => {
                 reasons.push(format!("{subject}: {reason}"));
@@ -161,7 +162,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn has_few_runs(&self) -> bool {
-        self.runs.program.functions.is_empty() && self.histogram.runs() < FEW_RUNS
+        self.runs.program.is_imported() && self.histogram.runs() < FEW_RUNS
     }
 
     fn pilot(&self, scheme: Scheme) -> Result<Pilot<'a>, Error> {
@@ -200,7 +201,7 @@ impl<'a> Chooser<'a> {
         pilot: &Pilot<'a>,
         cutoff: f64,
         tolerance: Tolerance,
-    ) -> Result<Model, Rejection> {
+    ) -> Result<ChainModel, Rejection> {
         let contexts = self.contexts(pilot, cutoff)?;
         let mut locator = pilot.locator.clone();
         let empty = Recount::new(&contexts, locator.bound(), self.histogram.max())?;
@@ -216,9 +217,9 @@ impl<'a> Chooser<'a> {
             return Err(self.forgets(&locator.into_locations(), location));
         }
         let tree = recount.into_tree(locator.bound());
-        let mut model = Model::new(self.cost, cutoff, locator.into_locations(), tree);
+        let mut model = ChainModel::new(cutoff, locator.into_locations(), tree);
         if self.has_few_runs() {
-            return Ok(Model { solution: Some(Solution::of(self.histogram)), ..model });
+            return Ok(ChainModel { solution: Some(Solution::of(self.histogram)), ..model });
         }
         let (solution, _) = Solver::new(&model.chain()?).solve(MAX_WORK)?;
         // Long contexts with more probabilities than the histogram has counts can gain little on it.
@@ -232,9 +233,7 @@ impl<'a> Chooser<'a> {
 
     fn forgets(&self, locations: &Locations, location: LocationId) -> Rejection {
         let Runs { program, alphabet, .. } = self.runs;
-        let place = locations
-            .block(location)
-            .map(|block| program.describe(alphabet.events[block as usize]));
+        let place = locations.block(location).map(|block| program.describe(alphabet[block]));
         Rejection::Because(format!(
             "what follows {} depends on the {} so far",
             place.as_deref().unwrap_or("the start"),
@@ -243,18 +242,18 @@ impl<'a> Chooser<'a> {
     }
 
     /// The strongly pruned model of a scheme, right or not.
-    fn regardless(&self, scheme: Scheme) -> Result<Model, Error> {
+    fn regardless(&self, scheme: Scheme) -> Result<ChainModel, Error> {
         let pilot = self.pilot(scheme)?;
         let contexts = self.contexts(&pilot, pilot.strong_cutoff)?;
         let mut locator = pilot.locator;
         let mut recount = Recount::new(&contexts, locator.bound(), self.histogram.max())?;
         recount.add_runs(self.runs, &mut locator)?;
         let tree = recount.into_tree(locator.bound());
-        Ok(Model::new(self.cost, pilot.strong_cutoff, locator.into_locations(), tree))
+        Ok(ChainModel::new(pilot.strong_cutoff, locator.into_locations(), tree))
     }
 
     /// A first-order stepwise chain gives back the histogram exactly, so it needs no check.
-    fn floor(&self, reasons: &mut Vec<String>) -> Result<Model, Error> {
+    fn floor(&self, reasons: &mut Vec<String>) -> Result<ModelKind, Error> {
         let Self { runs, cost, histogram, options, limit } = *self;
         let (locations, tree) = match stepwise::count(runs, cost, histogram.max(), limit) {
             // Large amounts make the table too long, though there may be few locations in it.
@@ -268,16 +267,14 @@ impl<'a> Chooser<'a> {
                     "histogram: the runs' own totals, since a stepwise chain would be too large"
                         .to_owned(),
                 );
-                return Ok(Model::of_histogram(cost, histogram));
+                return Ok(ModelKind::Histogram(histogram.clone()));
             }
             counted => counted?,
         };
         reasons
             .push("stepwise: remembers the cost so far, so it matches the runs exactly".to_owned());
-        Ok(Model {
-            solution: Some(Solution::of(histogram)),
-            ..Model::new(cost, 0.0, locations, tree)
-        })
+        let solution = Some(Solution::of(histogram));
+        Ok(ChainModel { solution, ..ChainModel::new(0.0, locations, tree) }.into())
     }
 }
 
@@ -285,6 +282,6 @@ impl<'a> Chooser<'a> {
 fn first_run(locations: &[LocationId]) -> usize {
     locations
         .iter()
-        .position(|&location| is_ending(location))
+        .position(|location| location.is_ending())
         .map_or(locations.len(), |end| end + 1)
 }

@@ -38,10 +38,30 @@ impl Histogram {
         self.0.last().map_or(0, |count| count.0)
     }
 
+    /// The counts of each distinct total, ascending.
+    pub(crate) fn by_total(&self) -> impl Iterator<Item = &[(u64, Outcome, u64)]> + Clone {
+        self.0.chunk_by(|a, b| a.0 == b.0)
+    }
+
+    /// The mean over its runs of the logarithm of the probability of their total and outcome.
+    pub(crate) fn log_likelihood(&self) -> f64 {
+        // The total and then the outcome, as its chain would choose them, so that both round alike.
+        let counts = self.by_total().map(|same| same.iter().map(|count| count.2));
+        let of_outcomes: f64 = counts.clone().map(log_likelihood).sum();
+        (log_likelihood(counts.map(Iterator::sum)) + of_outcomes) / self.runs() as f64
+    }
+
     /// The share of the runs that had each total.
     pub fn distribution(&self) -> Distribution {
         Distribution::from_weights(self.0.iter().map(|count| (count.0, count.2 as f64)))
     }
+}
+
+/// The logarithm of the probability of some counted choices, when each is as likely as its share.
+pub(crate) fn log_likelihood(counts: impl Iterator<Item = u64> + Clone) -> f64 {
+    let seen = counts.filter(|&count| count > 0).map(|count| count as f64);
+    let total: f64 = seen.clone().sum();
+    seen.map(|count| count * (count / total).ln()).sum()
 }
 
 /// The probability of each value of a cost.

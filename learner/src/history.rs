@@ -31,16 +31,16 @@ pub struct Dependence {
 
 /// The strongest dependence of each branch that has one, strongest first.
 pub fn dependences(runs: &Runs<'_>, profile: &Profile) -> Result<Vec<Dependence>, Error> {
-    let steps = (0..profile.visits.len() as Symbol).map(|symbol| (symbol, profile.ways(symbol)));
+    let steps = runs.alphabet.iter().map(|(symbol, _)| (symbol, profile.ways(symbol)));
     let mut branches: Vec<_> = steps.filter(|(_, ways)| ways.len() > 1).collect();
     let uncertainty = |(symbol, ways): &(Symbol, Vec<(Symbol, f64)>)| {
-        profile.visits[*symbol as usize] * information(ways.iter().map(|way| way.1))
+        profile.visits(*symbol) * information(ways.iter().map(|way| way.1))
     };
     branches.sort_by(|a, b| uncertainty(b).total_cmp(&uncertainty(a)));
     branches.truncate(BRANCHES);
 
     let mut pairs = Pairs {
-        indices: vec![None; profile.visits.len()],
+        indices: vec![None; runs.alphabet.events.len()],
         ways: Vec::new(),
         last_ways: vec![WAYS; branches.len()],
         counts: vec![[[0; WAYS]; WAYS + 1]; branches.len().pow(2)],
@@ -48,11 +48,11 @@ pub fn dependences(runs: &Runs<'_>, profile: &Profile) -> Result<Vec<Dependence>
     };
     for (index, (symbol, ways)) in branches.iter_mut().enumerate() {
         ways.sort_by(|a, b| b.1.total_cmp(&a.1));
-        pairs.indices[*symbol as usize] = Some(index);
+        pairs.indices[symbol.index()] = Some(index);
         pairs.ways.push(ways.iter().take(WAYS).map(|way| way.0).collect());
     }
     let mut walker = Walker::new(runs);
-    runs.read(if branches.is_empty() { &[] } else { runs.chunks }, |symbols, _| {
+    runs.read_symbols(if branches.is_empty() { &[] } else { runs.chunks }, |symbols| {
         walker.walk(symbols, &mut pairs);
         Ok(if pairs.choices < CHOICES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     })?;
@@ -116,7 +116,7 @@ impl Pairs {
 impl Visitor for Pairs {
     #[inline]
     fn edge(&mut self, from: Symbol, to: Symbol) {
-        let Some(branch) = self.indices[from as usize] else { return };
+        let Some(branch) = self.indices[from.index()] else { return };
         let way = self.ways[branch].iter().position(|&way| way == to).unwrap_or(WAYS - 1);
         for (counts, &earlier) in
             self.counts[branch * self.ways.len()..].iter_mut().zip(&self.last_ways)

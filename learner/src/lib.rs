@@ -31,14 +31,15 @@ mod stepwise;
 mod testing;
 mod tree;
 mod verdict;
+pub mod version1;
 mod walk;
 
-pub use chain::{Chain, Solution};
+pub use chain::{Chain, Solution, StateId};
 pub use distribution::{Distances, Distribution, Histogram};
 pub use error::Error;
 pub use history::{Dependence, dependences};
 pub use locations::{LocationId, Locations, Scheme};
-pub use model::{Model, Options, Pruning, fit};
+pub use model::{ChainModel, Model, ModelKind, Options, Pruning, fit};
 pub use profile::{EXIT, Profile};
 pub use runs::{Cost, Observation, Run, Runs};
 pub use tree::{Branch, Context, ContextTree};

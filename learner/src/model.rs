@@ -1,19 +1,18 @@
 //! A model of one cost, and how to ask for one.
 
 use crate::chain::{Solver, bootstrap_weight};
-use crate::locations::Locator;
+use crate::locations::{ENDINGS, Locator};
 use crate::paths::Paths;
 use crate::recount::Recount;
-use crate::runs::ENDINGS;
 use crate::tree::Rule;
-use crate::{
-    Chain, ContextTree, Cost, Error, Histogram, Locations, Runs, Scheme, Solution, choose,
-};
+use crate::{Chain, ContextTree, Cost, Error, Histogram, LocationId, Locations};
+use crate::{Runs, Scheme, Solution, choose};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 /// The most locations in a model whose scheme the user chose.
@@ -71,19 +70,35 @@ impl Options {
     }
 }
 
-/// A variable length Markov chain for one cost.
+/// What was learnt of one cost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     /// The cost.
     pub cost: Cost,
+    /// What was tried and why this was chosen, a sentence for each candidate.
+    pub reasons: Vec<String>,
+    /// The chain or the histogram itself.
+    pub kind: ModelKind,
+}
+
+/// The two things that a [`Model`] can be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ModelKind {
+    /// A variable length Markov chain.
+    Chain(Box<ChainModel>),
+    /// The training runs' own totals, for a cost that no chain of a practical size gets right.
+    Histogram(Histogram),
+}
+
+/// A variable length Markov chain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChainModel {
     /// Its locations.
     pub locations: Locations,
     /// Its contexts.
     pub tree: ContextTree,
     /// The threshold that it was pruned at. Zero if it is of the first order by design.
     pub cutoff: f64,
-    /// What was tried and why this was chosen, a sentence for each candidate.
-    pub reasons: Vec<String>,
     /// The solution, if choosing the model has already needed it.
     pub(crate) solution: Option<Solution>,
 }
@@ -97,13 +112,20 @@ pub fn fit(runs: &Runs<'_>, costs: &[Cost], options: &Options) -> Result<Vec<Mod
         let choose = |(&cost, histogram)| choose::choose(runs, cost, histogram, options, too_large);
         return costs.iter().zip(&histograms).map(choose).collect();
     };
-    let fit_cost = |&cost: &Cost| match learn_as_given(runs, cost, pruning, options) {
-        // Each computed amount is a location. That must not cost the user the model of the steps.
-        Err(error @ Error::TooManyLocations(_)) if cost != Cost::Steps => {
-            let model = Model::of_histogram(cost, &runs.histograms(&[cost])?[0]);
-            Ok(Model { reasons: vec![format!("as asked: {}", error.cause())], ..model })
+    let fit_cost = |&cost: &Cost| {
+        let histogram =
+            || Ok::<_, Error>(ModelKind::Histogram(runs.histograms(&[cost])?.remove(0)));
+        if options.scheme == Some(Scheme::Histogram) {
+            return Ok(Model { cost, reasons: Vec::new(), kind: histogram()? });
         }
-        result => result,
+        let (kind, reasons) = match learn_as_given(runs, cost, pruning, options) {
+            // Each computed amount is a location. That must not cost the user the model of the steps.
+            Err(error @ Error::TooManyLocations(_)) if cost != Cost::Steps => {
+                (histogram()?, vec![format!("as asked: {}", error.cause())])
+            }
+            learnt => (learnt?.into(), Vec::new()),
+        };
+        Ok(Model { cost, reasons, kind })
     };
     costs.iter().map(fit_cost).collect()
 }
@@ -113,9 +135,9 @@ fn learn_as_given(
     cost: Cost,
     pruning: Pruning,
     options: &Options,
-) -> Result<Model, Error> {
+) -> Result<ChainModel, Error> {
     let scheme = match options.scheme.unwrap_or(Scheme::Unwound) {
-        Scheme::Unwound if runs.program.functions.is_empty() => Scheme::Folded,
+        Scheme::Unwound if runs.program.is_imported() => Scheme::Folded,
         scheme => scheme,
     };
     let mut locator = Locator::new(runs, scheme, cost, MAX_LOCATIONS);
@@ -136,7 +158,7 @@ fn learn_as_given(
         Some(1) => count_first_order(runs, &mut locator)?,
         _ => return Err(Error::TooManySteps(MAX_STEPS)),
     };
-    Ok(Model::new(cost, cutoff(&locator), locator.into_locations(), tree))
+    Ok(ChainModel::new(cutoff(&locator), locator.into_locations(), tree))
 }
 
 /// A first-order tree needs no run in memory.
@@ -151,33 +173,79 @@ pub(crate) fn count_first_order(
 }
 
 impl Model {
-    pub(crate) fn new(cost: Cost, cutoff: f64, locations: Locations, tree: ContextTree) -> Self {
-        Self { cost, locations, tree, cutoff, reasons: Vec::new(), solution: None }
+    /// What its locations are, or [`Scheme::Histogram`].
+    pub fn scheme(&self) -> Scheme {
+        match &self.kind {
+            ModelKind::Chain(model) => model.locations.scheme,
+            ModelKind::Histogram(_) => Scheme::Histogram,
+        }
     }
 
-    /// The chain that goes from the start to a total, and from there to an ending.
-    pub(crate) fn of_histogram(cost: Cost, histogram: &Histogram) -> Self {
-        let totals: Vec<_> = histogram.counts().chunk_by(|a, b| a.0 == b.0).collect();
-        let endings =
-            |counts: &&[(u64, _, u64)]| counts.iter().map(|c| (c.1 as u32, c.2)).collect();
-        let endings: Vec<Vec<(u32, u64)>> = totals.iter().map(endings).collect();
-        let runs = endings.iter().map(|endings| endings.iter().map(|count| count.1).sum());
-        let starts = (ENDINGS..).zip(runs).collect();
-        let tree = ContextTree::of_first_order(starts, endings);
-        let locations = Locations::of_totals(totals.iter().map(|counts| counts[0].0));
-        Self { solution: Some(Solution::of(histogram)), ..Self::new(cost, 0.0, locations, tree) }
+    /// The number of its locations apart from the endings, or of a histogram's distinct totals.
+    pub fn location_count(&self) -> u64 {
+        match &self.kind {
+            ModelKind::Chain(model) => model.locations.count() as u64,
+            ModelKind::Histogram(histogram) => histogram.by_total().count() as u64,
+        }
     }
 
-    /// Its Markov chain.
+    /// The number of its contexts, or of a histogram's distinct totals.
+    pub fn node_count(&self) -> u64 {
+        match &self.kind {
+            ModelKind::Chain(model) => model.tree.context_count(),
+            ModelKind::Histogram(_) => self.location_count(),
+        }
+    }
+
+    /// The length of its longest context. A histogram's is one: the outcome depends on the total.
+    pub fn order(&self) -> u32 {
+        match &self.kind {
+            ModelKind::Chain(model) => model.tree.order(),
+            ModelKind::Histogram(histogram) => u32::from(histogram.runs() > 0),
+        }
+    }
+
+    /// The threshold that it was pruned at, or zero if it was not pruned.
+    pub fn cutoff(&self) -> f64 {
+        match &self.kind {
+            ModelKind::Chain(model) => model.cutoff,
+            ModelKind::Histogram(_) => 0.0,
+        }
+    }
+
+    /// The mean over the training runs of the logarithm of their probability.
+    ///
+    /// That is of a run's path for a chain, and of its total and outcome for a histogram.
+    pub fn log_likelihood(&self) -> f64 {
+        match &self.kind {
+            ModelKind::Chain(model) => model.tree.log_likelihood(),
+            ModelKind::Histogram(histogram) => histogram.log_likelihood(),
+        }
+    }
+
+    /// The model for formats that hold only chains.
+    ///
+    /// A histogram becomes a chain that goes from the start to a total, and from there to an ending.
+    pub fn as_chain(&self) -> Cow<'_, ChainModel> {
+        match &self.kind {
+            ModelKind::Chain(model) => Cow::Borrowed(model),
+            ModelKind::Histogram(histogram) => Cow::Owned(ChainModel::through_totals(histogram)),
+        }
+    }
+
+    /// The states and transitions of [`Self::as_chain`].
     pub fn chain(&self) -> Result<Chain, Error> {
-        Chain::new(&self.tree, &self.locations)
+        self.as_chain().chain()
     }
 
     /// The exact distribution of its cost, and the probability of each outcome.
     pub fn solve(&self) -> Result<Solution, Error> {
-        match &self.solution {
-            Some(solution) => Ok(solution.clone()),
-            None => Ok(Solver::new(&self.chain()?).solve(MAX_WORK)?.0),
+        match &self.kind {
+            ModelKind::Chain(model) => match &model.solution {
+                Some(solution) => Ok(solution.clone()),
+                None => Ok(Solver::new(&model.chain()?).solve(MAX_WORK)?.0),
+            },
+            ModelKind::Histogram(histogram) => Ok(Solution::of(histogram)),
         }
     }
 
@@ -190,14 +258,12 @@ impl Model {
         count: u64,
         measure: impl Fn(Solution) -> T + Sync,
     ) -> Option<Vec<T>> {
+        let ModelKind::Chain(model) = &self.kind else { return None };
         let allowed = MAX_REPLICATE_WORK / count;
-        let runs: u64 = self.tree.starts().iter().map(|start| start.1).sum();
-        let is_histogram = matches!(self.locations.scheme, Scheme::Stepwise | Scheme::Histogram)
-            || (self.solution.is_some() && runs < choose::FEW_RUNS);
-        if is_histogram || self.tree.context_count() * 256 > allowed {
+        if model.gives_the_histogram() || model.tree.context_count() * 256 > allowed {
             return None;
         }
-        let chain = self.chain().ok()?;
+        let chain = model.chain().ok()?;
         let solver = Solver::new(&chain);
         solver.solve(allowed).ok().filter(|(_, work)| *work <= allowed)?;
         let replicate = |seed| {
@@ -205,6 +271,41 @@ impl Model {
             Some(measure(solver.solve_under(&probabilities, 4 * allowed).ok()?.0))
         };
         (0..count).into_par_iter().map(replicate).collect()
+    }
+}
+
+impl From<ChainModel> for ModelKind {
+    fn from(model: ChainModel) -> Self {
+        Self::Chain(Box::new(model))
+    }
+}
+
+impl ChainModel {
+    pub(crate) fn new(cutoff: f64, locations: Locations, tree: ContextTree) -> Self {
+        Self { locations, tree, cutoff, solution: None }
+    }
+
+    /// The chain with a location for each total.
+    fn through_totals(histogram: &Histogram) -> Self {
+        let (mut starts, mut endings) = (Vec::new(), Vec::new());
+        for (position, same) in histogram.by_total().enumerate() {
+            starts.push((LocationId::of_visit(position), same.iter().map(|count| count.2).sum()));
+            endings.push(same.iter().map(|count| (LocationId::ending(count.1), count.2)).collect());
+        }
+        let locations = Locations::of_totals(histogram.by_total().map(|same| same[0].0));
+        Self::new(0.0, locations, ContextTree::of_first_order(starts, endings))
+    }
+
+    /// Its states and transitions.
+    pub fn chain(&self) -> Result<Chain, Error> {
+        Chain::new(&self.tree, &self.locations)
+    }
+
+    /// Whether its distribution is just that of the training runs.
+    fn gives_the_histogram(&self) -> bool {
+        let runs: u64 = self.tree.starts().iter().map(|start| start.1).sum();
+        self.locations.scheme == Scheme::Stepwise
+            || (self.solution.is_some() && runs < choose::FEW_RUNS)
     }
 }
 

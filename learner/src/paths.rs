@@ -1,12 +1,12 @@
 //! The distinct runs, as sequences of locations in memory.
 
 use crate::LocationId;
-use crate::runs::is_ending;
+use bytemuck::TransparentWrapper;
 use foldhash::HashMap;
 use std::hash::BuildHasher;
 
 /// Stands before each path in the text, so that no history reaches into another run.
-pub const SEPARATOR: LocationId = LocationId::MAX;
+pub const SEPARATOR: LocationId = LocationId::new(u32::MAX);
 
 /// Distinct runs, each with the number of times that it was seen.
 pub struct Paths {
@@ -32,9 +32,9 @@ impl Paths {
 
     /// Adds locations. An ending completes a run.
     pub fn extend(&mut self, locations: &[LocationId]) {
-        for part in locations.split_inclusive(|&location| is_ending(location)) {
+        for part in locations.split_inclusive(|location| location.is_ending()) {
             self.text.extend_from_slice(part);
-            if part.last().is_some_and(|&location| is_ending(location)) {
+            if part.last().is_some_and(|location| location.is_ending()) {
                 self.close();
             }
         }
@@ -42,13 +42,18 @@ impl Paths {
 
     /// Completes the current run, whether or not it has an ending.
     pub fn close(&mut self) {
-        let run = &self.text[self.open..];
+        // As plain numbers, a run is hashed and compared in one piece and not a location at a time.
+        let run: &[u32] = LocationId::peel_slice(&self.text[self.open..]);
         if run.is_empty() {
             return;
         }
         let hash = self.by_hash.hasher().hash_one(run);
         let index = *self.by_hash.entry(hash).or_insert(self.paths.len() as u32) as usize;
-        if self.paths.get(index).is_some_and(|path| self.locations(path) == run) {
+        if self
+            .paths
+            .get(index)
+            .is_some_and(|path| LocationId::peel_slice(self.locations(path)) == run)
+        {
             self.paths[index].weight += 1;
             self.text.truncate(self.open);
         } else {

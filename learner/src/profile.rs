@@ -4,7 +4,7 @@ use crate::edge_map::EdgeMap;
 pub use crate::walk::EXIT;
 use crate::walk::{ENTRY, Visitor, Walker};
 use crate::{Error, Runs};
-use p2vlmc_traces::{Chunk, Symbol};
+use p2vlmc_traces::{Chunk, FunctionId, Symbol};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -12,14 +12,12 @@ use std::ops::ControlFlow;
 /// Counts over runs, each times its run's weight.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    /// The visits to each step, by symbol.
-    pub visits: Vec<f64>,
+    visits: Vec<f64>,
     /// How often a step was followed by another in its function, or by [`EXIT`].
     ///
     /// These are the graph's edges as observed, with any that a macro hides.
     pub edges: BTreeMap<(Symbol, Symbol), f64>,
-    /// The steps taken in each function and in all that it calls. Recursion counts once.
-    pub inclusive: Vec<f64>,
+    inclusive: Vec<f64>,
 }
 
 impl Profile {
@@ -31,7 +29,7 @@ impl Profile {
         let count = |chunk: &Chunk| {
             let mut counter = Counter::new(runs, chunk, &weigh);
             let mut walker = Walker::new(runs);
-            runs.read(std::slice::from_ref(chunk), |symbols, _| {
+            runs.read_symbols(std::slice::from_ref(chunk), |symbols| {
                 walker.walk(symbols, &mut counter);
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -51,7 +49,7 @@ impl Profile {
                     .for_each(|(function, steps)| profile.inclusive[*function] += steps[way]);
                 for &(from, to, counts) in edges.iter().filter(|edge| edge.2[way] > 0.0) {
                     if to != EXIT {
-                        profile.visits[to as usize] += counts[way];
+                        profile.visits[to.index()] += counts[way];
                     }
                     if from != ENTRY {
                         *profile.edges.entry((from, to)).or_default() += counts[way];
@@ -81,6 +79,16 @@ impl Profile {
         Self { visits, edges: BTreeMap::new(), inclusive }
     }
 
+    /// The visits to a step.
+    pub fn visits(&self, step: Symbol) -> f64 {
+        self.visits[step.index()]
+    }
+
+    /// The steps taken in a function and in all that it calls. Recursion counts once.
+    pub fn inclusive(&self, function: FunctionId) -> f64 {
+        self.inclusive[function.index()]
+    }
+
     /// All the steps.
     pub fn steps(&self) -> f64 {
         self.visits.iter().sum()
@@ -88,7 +96,7 @@ impl Profile {
 
     /// What followed a step, with the probability of each.
     pub fn ways(&self, from: Symbol) -> Vec<(Symbol, f64)> {
-        let edges = self.edges.range((from, 0)..=(from, EXIT));
+        let edges = self.edges.range((from, ENTRY)..=(from, EXIT));
         let total: f64 = edges.clone().map(|edge| edge.1).sum();
         edges.map(|(&(_, to), count)| (to, count / total)).collect()
     }
@@ -150,8 +158,8 @@ impl<const N: usize, W: Fn(u64) -> [f64; N]> Visitor for Counter<N, W> {
     }
 
     #[inline]
-    fn enter(&mut self, function: u32) {
-        let activity = &mut self.functions[function as usize];
+    fn enter(&mut self, function: FunctionId) {
+        let activity = &mut self.functions[function.index()];
         if activity.depth == 0 {
             activity.steps_at_entry = self.steps;
         }
@@ -159,8 +167,8 @@ impl<const N: usize, W: Fn(u64) -> [f64; N]> Visitor for Counter<N, W> {
     }
 
     #[inline]
-    fn leave(&mut self, function: u32) {
-        let activity = &mut self.functions[function as usize];
+    fn leave(&mut self, function: FunctionId) {
+        let activity = &mut self.functions[function.index()];
         activity.depth -= 1;
         if activity.depth == 0 {
             let steps = (self.steps - activity.steps_at_entry) as f64;

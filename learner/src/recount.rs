@@ -6,9 +6,8 @@
 
 use crate::chain::Automaton;
 use crate::edge_map::EdgeMap;
-use crate::locations::Locator;
+use crate::locations::{ENDINGS, Locator};
 use crate::paths::Paths;
-use crate::runs::{ENDINGS, is_ending};
 use crate::{ContextTree, Error, LocationId, Runs};
 use rayon::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
@@ -27,10 +26,10 @@ const FALSE_ALARM: f64 = 2e-4;
 struct State(u32);
 
 impl State {
-    const START: Self = Self::location(0);
+    const START: Self = Self::location(LocationId::new(0));
 
     const fn location(location: LocationId) -> Self {
-        Self(2 * location)
+        Self(2 * location.get())
     }
 
     fn longer(state: u32) -> Self {
@@ -38,7 +37,7 @@ impl State {
     }
 
     fn as_location(self) -> Option<LocationId> {
-        self.0.is_multiple_of(2).then_some(self.0 / 2)
+        self.0.is_multiple_of(2).then_some(LocationId::new(self.0 / 2))
     }
 }
 
@@ -135,9 +134,9 @@ impl<'a> Recount<'a> {
             let ours = locator.absorb(&theirs)?;
             for edge in edges {
                 let renumbered =
-                    edge.from.as_location().map(|from| State::location(ours[from as usize]));
+                    edge.from.as_location().map(|from| State::location(ours[from.index()]));
                 let number =
-                    self.edge(renumbered.unwrap_or(edge.from), ours[edge.next as usize], locator);
+                    self.edge(renumbered.unwrap_or(edge.from), ours[edge.next.index()], locator);
                 self.edges[number].sums.add(edge.sums);
             }
         }
@@ -156,7 +155,7 @@ impl<'a> Recount<'a> {
                 squares: u128::from(scaled * scaled) * u128::from(weight),
             });
             state = edge.to;
-            cost = if is_ending(next) { 0 } else { cost + edge.amount };
+            cost = if next.is_ending() { 0 } else { cost + edge.amount };
         }
         (self.state, self.cost) = (state, cost);
     }
@@ -173,7 +172,7 @@ impl<'a> Recount<'a> {
     fn add_edge(&mut self, from: State, next: LocationId, amount: u64) -> usize {
         let longer = self.in_automaton(from).and_then(|from| self.automaton.next(from, next));
         let to = match longer {
-            _ if is_ending(next) => State::START,
+            _ if next.is_ending() => State::START,
             Some(state) => State::longer(state),
             None => State::location(next),
         };
@@ -183,7 +182,7 @@ impl<'a> Recount<'a> {
     }
 
     fn in_automaton(&self, state: State) -> Option<u32> {
-        let is_new = state.as_location().is_some_and(|location| location as usize >= self.known);
+        let is_new = state.as_location().is_some_and(|location| location.index() >= self.known);
         (!is_new).then_some(state.0 / 2)
     }
 
@@ -230,8 +229,10 @@ impl<'a> Recount<'a> {
     /// The tree with these counts, and with a context for each new location below `bound`.
     pub fn into_tree(self, bound: usize) -> ContextTree {
         let node = |state| self.in_automaton(state).and_then(|state| self.automaton.context(state));
-        let new: Vec<LocationId> =
-            (ENDINGS..bound as u32).filter(|&l| node(State::location(l)).is_none()).collect();
+        let new: Vec<LocationId> = (ENDINGS..bound as u32)
+            .map(LocationId::new)
+            .filter(|&l| node(State::location(l)).is_none())
+            .collect();
         let mut own = vec![Vec::new(); self.tree.node_count() + new.len()];
         let mut starts = Vec::new();
         for edge in &self.edges {
@@ -239,7 +240,8 @@ impl<'a> Recount<'a> {
                 Some((node, _)) => &mut own[node],
                 None if edge.from == State::START => &mut starts,
                 None => {
-                    &mut own[self.tree.node_count() + new.partition_point(|&l| l < edge.from.0 / 2)]
+                    &mut own[self.tree.node_count()
+                        + new.partition_point(|l| l.get() < edge.from.0 / 2)]
                 }
             };
             counts.push((edge.next, edge.sums.count));

@@ -2,11 +2,11 @@
 
 use crate::{Error, Histogram};
 use foldhash::HashMap;
-use p2vlmc_traces::{Alphabet, Chunk, ChunkWriter, Event, Outcome, Program, Symbol, Value, Values};
+use p2vlmc_traces::{Alphabet, Chunk, ChunkWriter, CostId, Event, Events, FormatError};
+use p2vlmc_traces::{ObservationId, Outcome, Part, Program, Symbol, Value};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
-use wide::u32x8;
 
 /// Each piece of a pass has tables of its own, so more would cost too much memory.
 const MAX_PIECES: usize = 16;
@@ -17,27 +17,27 @@ pub enum Cost {
     /// The locations that it visits.
     Steps,
     /// One of [`Program::costs`].
-    Named(u32),
+    Named(CostId),
 }
 
 impl Cost {
     /// Steps, and then each named cost of the program.
     pub fn all(program: &Program) -> impl Iterator<Item = Self> + use<> {
-        std::iter::once(Self::Steps).chain((0..program.costs.len() as u32).map(Self::Named))
+        std::iter::once(Self::Steps).chain(CostId::first(program.costs.len()).map(Self::Named))
     }
 
     /// What users call it.
     pub fn name(self, program: &Program) -> &str {
         match self {
             Self::Steps => "steps",
-            Self::Named(cost) => &program.costs[cost as usize],
+            Self::Named(cost) => &program[cost],
         }
     }
 
     fn index(self) -> usize {
         match self {
             Self::Steps => 0,
-            Self::Named(cost) => cost as usize + 1,
+            Self::Named(cost) => cost.index() + 1,
         }
     }
 }
@@ -76,6 +76,18 @@ pub enum Observation {
     Label(String),
 }
 
+impl Observation {
+    #[inline]
+    fn of(value: Value<'_>) -> Option<Self> {
+        match value {
+            Value::Flag(flag) => Some(Self::Flag(flag)),
+            Value::Number(number) => Some(Self::Number(number)),
+            Value::Label(label) => Some(Self::Label(label.to_owned())),
+            Value::Amount(_) => None,
+        }
+    }
+}
+
 impl Run<'_> {
     /// Its total for a cost.
     pub fn total(&self, cost: Cost) -> u64 {
@@ -83,8 +95,8 @@ impl Run<'_> {
     }
 
     /// The last value that it gave for one of [`Program::observations`].
-    pub fn observation(&self, name: u32) -> Option<&Observation> {
-        self.observations[name as usize].as_ref()
+    pub fn observation(&self, name: ObservationId) -> Option<&Observation> {
+        self.observations[name.index()].as_ref()
     }
 }
 
@@ -99,24 +111,24 @@ impl<'a> Runs<'a> {
         self.chunks.iter().map(|chunk| chunk.runs.end - chunk.runs.start).sum()
     }
 
-    /// Passes the symbols of `chunks` to `visit`, until it breaks. Returns whether it saw them all.
+    /// Passes the events of `chunks` to `visit`, until it breaks. Returns whether it saw them all.
     pub fn read(
         &self,
         chunks: &[Chunk],
-        mut visit: impl FnMut(&[Symbol], &mut Values<'_>) -> Result<ControlFlow<()>, Error>,
+        mut visit: impl FnMut(&mut Events<'_>) -> Result<ControlFlow<()>, Error>,
     ) -> Result<bool, Error> {
-        for chunk in chunks {
-            let flow = chunk.read(self.alphabet.events.len(), |symbols, values| {
-                match visit(symbols, values) {
-                    Ok(flow) => flow.map_break(Ok),
-                    Err(error) => ControlFlow::Break(Err(error)),
-                }
-            })?;
-            if let ControlFlow::Break(stop) = flow {
-                return stop.map(|()| false);
-            }
-        }
-        Ok(true)
+        read_each(chunks, |chunk| chunk.read(&self.alphabet, |events| stop_on_error(visit(events))))
+    }
+
+    /// As [`Self::read`], and faster, for a reader that wants no value.
+    pub fn read_symbols(
+        &self,
+        chunks: &[Chunk],
+        mut visit: impl FnMut(&[Symbol]) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<bool, Error> {
+        read_each(chunks, |chunk| {
+            chunk.read_symbols(&self.alphabet, |symbols| stop_on_error(visit(symbols)))
+        })
     }
 
     /// What `extract` takes from each run, in order.
@@ -130,25 +142,35 @@ impl<'a> Runs<'a> {
     }
 
     fn each_run(&self, chunk: &Chunk, mut visit: impl FnMut(Run<'_>)) -> Result<(), Error> {
-        let Alphabet { events, first_plain, first_step } = &self.alphabet;
+        let Alphabet { first_plain, first_step, .. } = self.alphabet;
         let costs = self.program.costs.len();
         let mut amounts = vec![0u128; costs];
         let mut totals = vec![0; 1 + costs];
         let mut observations = vec![None; self.program.observations.len()];
         let mut number = chunk.runs.start;
-        let mut specials = Vec::new();
-        self.read(std::slice::from_ref(chunk), |symbols, values| {
-            // The other symbols are only counted, which whole stretches of them can be at once.
-            find_below(*first_plain, symbols, &mut specials);
-            let mut start = 0;
-            for end in specials.iter().copied().chain([symbols.len()]) {
-                let stretch = &symbols[std::mem::replace(&mut start, end + 1)..end];
-                totals[0] += stretch.iter().map(|s| u32::from(s >= first_step)).sum::<u32>() as u64;
-                for (unit, amount) in (*first_plain..).zip(&mut amounts) {
-                    *amount += stretch.iter().map(|&s| u32::from(s == unit)).sum::<u32>() as u128;
-                }
-                match symbols.get(end).map(|&symbol| events[symbol as usize]) {
-                    Some(Event::End(outcome)) => {
+        self.read(std::slice::from_ref(chunk), |events| {
+            for part in events {
+                match part {
+                    // These are only counted, which the compiler does several symbols at a time.
+                    Part::Plain(symbols) => {
+                        totals[0] +=
+                            symbols.iter().map(|&s| u32::from(s >= first_step)).sum::<u32>() as u64;
+                        for (cost, amount) in (0..).zip(&mut amounts) {
+                            let unit = first_plain + cost;
+                            *amount +=
+                                symbols.iter().map(|&s| u32::from(s == unit)).sum::<u32>() as u128;
+                        }
+                    }
+                    Part::Valued(symbol, value) => match (self.alphabet[symbol], value) {
+                        (Event::Cost(cost), Value::Amount(amount)) => {
+                            amounts[cost.index()] += u128::from(amount);
+                        }
+                        (Event::Observation(name), _) => {
+                            observations[name.index()] = Observation::of(value);
+                        }
+                        _ => {}
+                    },
+                    Part::End(outcome) => {
                         for (cost, name) in self.program.costs.iter().enumerate() {
                             let total = std::mem::take(&mut amounts[cost]).try_into();
                             totals[1 + cost] = total.map_err(|_| Error::Overflow(name.clone()))?;
@@ -162,20 +184,6 @@ impl<'a> Runs<'a> {
                         observations.fill(None);
                         (totals[0], number) = (0, number + 1);
                     }
-                    Some(Event::Cost(cost)) => {
-                        if let Some(Value::Amount(amount)) = values.next() {
-                            amounts[cost as usize] += u128::from(amount);
-                        }
-                    }
-                    Some(Event::Observation(name)) => {
-                        observations[name as usize] = match values.next() {
-                            Some(Value::Flag(flag)) => Some(Observation::Flag(flag)),
-                            Some(Value::Number(number)) => Some(Observation::Number(number)),
-                            Some(Value::Label(label)) => Some(Observation::Label(label.to_owned())),
-                            Some(Value::Amount(_)) | None => None,
-                        };
-                    }
-                    _ => {}
                 }
             }
             Ok(ControlFlow::Continue(()))
@@ -209,17 +217,22 @@ impl<'a> Runs<'a> {
         let select_from = |chunk: &Chunk| {
             let mut writer = ChunkWriter::default();
             let (mut number, mut kept) = (chunk.runs.start, 0);
-            self.read(std::slice::from_ref(chunk), |symbols, values| {
-                for part in symbols.split_inclusive(|&symbol| is_ending(symbol)) {
-                    let unread = values.0;
-                    let has_value = |&&s: &&Symbol| !is_ending(s) && s < self.alphabet.first_plain;
-                    part.iter().filter(has_value).for_each(|_| _ = values.next());
-                    let ended = u64::from(part.last().is_some_and(|&symbol| is_ending(symbol)));
-                    if keep(number) {
-                        writer.extend(part, &unread[..unread.len() - values.0.len()]);
-                        kept += ended;
+            let mut is_kept = !chunk.is_empty() && keep(number);
+            self.read(std::slice::from_ref(chunk), |events| {
+                for part in events {
+                    match part {
+                        Part::End(outcome) => {
+                            if is_kept {
+                                writer.extend(&[outcome.symbol()], &[]);
+                                kept += 1;
+                            }
+                            number += 1;
+                            is_kept = chunk.runs.contains(&number) && keep(number);
+                        }
+                        _ if !is_kept => {}
+                        Part::Plain(symbols) => writer.extend(symbols, &[]),
+                        Part::Valued(symbol, value) => writer.push_valued(symbol, value),
                     }
-                    number += ended;
                 }
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -253,47 +266,58 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// The positions of the symbols below `bound`, which are few.
-fn find_below(bound: Symbol, symbols: &[Symbol], found: &mut Vec<usize>) {
-    const BLOCK: usize = 32;
-    found.clear();
-    let (blocks, rest) = symbols.as_chunks::<BLOCK>();
-    for (index, block) in blocks.iter().enumerate() {
-        let mut marks = block.as_chunks().0.iter().rev().fold(0, |marks, &eight| {
-            marks << 8 | u32x8::from(eight).simd_lt(u32x8::splat(bound)).to_bitmask()
-        });
-        while marks != 0 {
-            found.push(BLOCK * index + marks.trailing_zeros() as usize);
-            marks &= marks - 1;
-        }
-    }
-    found.extend((symbols.len() - rest.len()..symbols.len()).filter(|&at| symbols[at] < bound));
-}
-
-/// The outcomes come first among symbols and among locations alike.
-pub const ENDINGS: u32 = Outcome::ALL.len() as u32;
+/// A reader stops either because it has seen enough, or with an error.
+type Flow = ControlFlow<Result<(), Error>>;
 
 #[inline]
-pub fn is_ending(symbol: u32) -> bool {
-    symbol < ENDINGS
+fn stop_on_error(visited: Result<ControlFlow<()>, Error>) -> Flow {
+    visited.map_or_else(|error| ControlFlow::Break(Err(error)), |flow| flow.map_break(Ok))
+}
+
+/// Returns whether every chunk was read to its end.
+fn read_each(
+    chunks: &[Chunk],
+    mut read: impl FnMut(&Chunk) -> Result<Flow, FormatError>,
+) -> Result<bool, Error> {
+    for chunk in chunks {
+        if let ControlFlow::Break(stop) = read(chunk)? {
+            return stop.map(|()| false);
+        }
+    }
+    Ok(true)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
 
-    proptest! {
-        #![proptest_config(crate::testing::seeded(200))]
-
-        #[test]
-        fn symbols_are_found_as_a_filter_finds_them(
-            symbols in prop::collection::vec(0..40u32, 0..150),
-            bound in 0..42u32,
-        ) {
-            let mut found = vec![7];
-            find_below(bound, &symbols, &mut found);
-            prop_assert_eq!(found, Vec::from_iter((0..symbols.len()).filter(|&at| symbols[at] < bound)));
+    #[test]
+    fn selected_runs_keep_their_own_values() {
+        let one = |name: &str| vec![name.to_owned()];
+        let program = Program {
+            costs: one("bytes"),
+            observations: one("n"),
+            labels: one("a"),
+            ..Program::default()
+        };
+        let (cost, name, alphabet) = (CostId::new(0), ObservationId::new(0), program.alphabet());
+        let symbol = |event| alphabet.iter().find(|own| own.1 == event).unwrap().0;
+        let mut writer = ChunkWriter::default();
+        for run in 0..3000 {
+            writer.push_valued(symbol(Event::Cost(cost)), Value::Amount(run));
+            writer.extend(&vec![alphabet.first_step; run as usize % 7], &[]);
+            writer.push_valued(symbol(Event::Observation(name)), Value::Number(run as f64));
+            writer.extend(&[symbol(Event::UnitCost(cost)), Outcome::Erred.symbol()], &[]);
         }
+        let chunks = [writer.finish(0..3000).0];
+        let selected = Runs::new(&program, &chunks).select(|run| run % 3 == 1).unwrap();
+
+        let found = Runs::new(&program, &selected).map(|run| {
+            let totals = [Cost::Steps, Cost::Named(cost)].map(|cost| run.total(cost));
+            (run.number, totals, run.observation(name).cloned())
+        });
+        let expected =
+            |run: u64| (run / 3, [run % 7, run + 1], Some(Observation::Number(run as f64)));
+        assert_eq!(found.unwrap(), Vec::from_iter((1..3000).step_by(3).map(expected)));
     }
 }

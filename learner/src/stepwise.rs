@@ -5,14 +5,13 @@
 
 use crate::edge_map::EdgeMap;
 use crate::locations::Locator;
-use crate::runs::{ENDINGS, is_ending};
 use crate::{ContextTree, Cost, Error, LocationId, Locations, Runs, Scheme};
 use rayon::prelude::*;
 use std::ops::ControlFlow;
 
 const MAX_CELLS: u64 = 1 << 24;
 /// Stands for the start of a run.
-const START: LocationId = 0;
+const START: LocationId = LocationId::new(0);
 
 /// One transition between folded locations.
 struct Column {
@@ -48,11 +47,13 @@ pub fn count(
     for (theirs, columns) in pieces {
         let ours = locator.absorb(&theirs)?;
         for Column { from, next, counts, .. } in columns {
-            transitions.insert((ours[from as usize], ours[next as usize]));
+            transitions.insert((ours[from.index()], ours[next.index()]));
             let seen = (0..).zip(counts).filter(|cell| cell.1 > 0);
-            cells.extend(seen.map(|(before, count)| {
-                ((before, ours[from as usize]), ours[next as usize], count)
-            }));
+            cells.extend(
+                seen.map(|(before, count)| {
+                    ((before, ours[from.index()]), ours[next.index()], count)
+                }),
+            );
         }
     }
     cells.par_sort_unstable();
@@ -69,9 +70,9 @@ pub fn count(
     for cells in cells.chunk_by(|a, b| a.0 == b.0) {
         let (before, from) = cells[0].0;
         let after = before + locator.amount(from);
-        let number = |next| match is_ending(next) {
+        let number = |next: LocationId| match next.is_ending() {
             true => next,
-            false => ENDINGS + visits.partition_point(|&visit| visit < (after, next)) as u32,
+            false => LocationId::of_visit(visits.partition_point(|&visit| visit < (after, next))),
         };
         let nexts = cells.iter().map(|&(_, next, count)| (number(next), count)).collect();
         if from == START { starts = nexts } else { counts.push(nexts) }
@@ -103,7 +104,7 @@ impl Table {
             let column = &mut self.columns[column];
             column.counts[before as usize] += 1;
             (from, before) =
-                if is_ending(next) { (START, 0) } else { (next, before + column.amount) };
+                if next.is_ending() { (START, 0) } else { (next, before + column.amount) };
         }
         (self.previous, self.before) = (from, before);
         Ok(())

@@ -1,7 +1,7 @@
 //! What the tests of several modules share: random runs, and the learner written the obvious way.
 
+use crate::locations::ENDINGS;
 use crate::paths::Paths;
-use crate::runs::ENDINGS;
 use crate::tree::Rule;
 use crate::{ContextTree, LocationId};
 use proptest::prelude::*;
@@ -19,13 +19,17 @@ pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::with_cases(cases) }
 }
 
+pub fn run_of(numbers: impl IntoIterator<Item = u32>) -> Run {
+    numbers.into_iter().map(LocationId::new).collect()
+}
+
 /// Runs made of a few repeated phrases, so that they have long memories and come more than once.
 pub fn runs() -> impl Strategy<Value = Vec<Run>> {
     let phrases = prop::collection::vec(prop::collection::vec(ENDINGS..BOUND as u32, 1..4), 3);
     let outline = (prop::collection::vec(0..3usize, 0..5), 0..2u32, 1..4usize);
     (phrases, prop::collection::vec(outline, 1..12)).prop_map(|(phrases, outlines)| {
         let copies = |(choices, ending, copies): (Vec<usize>, u32, usize)| {
-            vec![choices.iter().flat_map(|&c| phrases[c].clone()).chain([ending]).collect(); copies]
+            vec![run_of(choices.iter().flat_map(|&c| phrases[c].clone()).chain([ending])); copies]
         };
         outlines.into_iter().flat_map(copies).collect()
     })

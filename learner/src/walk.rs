@@ -1,36 +1,36 @@
 //! Follows the call stack through recorded events, to find the edges inside each function.
 
 use crate::Runs;
-use p2vlmc_traces::{Event, Symbol};
+use p2vlmc_traces::{BlockId, Event, FunctionId, Symbol};
 
 /// In an edge: the function ends, or for imported traces the run.
-pub const EXIT: Symbol = Symbol::MAX - 1;
+pub const EXIT: Symbol = Symbol::new(u32::MAX - 1);
 /// In an edge: the function starts or resumes, or for imported traces the run starts.
-pub const ENTRY: Symbol = 0;
+pub const ENTRY: Symbol = Symbol::new(0);
 
 pub trait Visitor {
     fn edge(&mut self, from: Symbol, to: Symbol);
     fn end_of_run(&mut self);
-    fn enter(&mut self, _function: u32) {}
-    fn leave(&mut self, _function: u32) {}
+    fn enter(&mut self, _function: FunctionId) {}
+    fn leave(&mut self, _function: FunctionId) {}
 }
 
 /// Stands for the code outside every traced function.
-const OUTSIDE: u32 = u32::MAX;
+const OUTSIDE: FunctionId = FunctionId::new(u32::MAX);
 /// Stands for the function of an entry block, which always starts a new call.
-const NEW_CALL: u32 = u32::MAX - 1;
+const NEW_CALL: FunctionId = FunctionId::new(u32::MAX - 1);
 
 pub struct Walker<'a> {
     events: &'a [Event],
     /// For each symbol, the function in which it simply follows the previous step.
-    continues: Vec<u32>,
+    continues: Vec<FunctionId>,
     callers: Vec<Frame>,
     frame: Frame,
 }
 
 #[derive(Clone, Copy)]
 struct Frame {
-    function: u32,
+    function: FunctionId,
     last: Symbol,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Walker<'a> {
     pub fn new(runs: &'a Runs<'a>) -> Self {
         let events = runs.alphabet.events.as_slice();
         let continues = |event: &Event| match *event {
-            Event::Block { function, block: 1.. } => function,
+            Event::Block { function, block } if block != BlockId::ENTRY => function,
             Event::Label(_) => OUTSIDE,
             _ => NEW_CALL,
         };
@@ -54,7 +54,7 @@ impl<'a> Walker<'a> {
     #[inline]
     pub fn walk(&mut self, symbols: &[Symbol], visitor: &mut impl Visitor) {
         for &symbol in symbols {
-            if self.continues[symbol as usize] == self.frame.function
+            if self.continues[symbol.index()] == self.frame.function
                 || self.prepare(symbol, visitor)
             {
                 visitor.edge(self.frame.last, symbol);
@@ -66,9 +66,9 @@ impl<'a> Walker<'a> {
     /// Brings the stack to where the event happens, and returns whether it is a step.
     #[inline]
     fn prepare(&mut self, symbol: Symbol, visitor: &mut impl Visitor) -> bool {
-        let event = self.events[symbol as usize];
+        let event = self.events[symbol.index()];
         match event {
-            Event::Block { function, block: 0 } | Event::Resume(function) => {
+            Event::Block { function, block: BlockId::ENTRY } | Event::Resume(function) => {
                 self.push(function, visitor)
             }
             // An `await` inside a macro suspends and resumes with no event to say so.
@@ -90,7 +90,7 @@ impl<'a> Walker<'a> {
     }
 
     #[inline]
-    fn return_to(&mut self, function: u32, visitor: &mut impl Visitor) -> bool {
+    fn return_to(&mut self, function: FunctionId, visitor: &mut impl Visitor) -> bool {
         let is_running = self.frame.function == function
             || self.callers.iter().any(|frame| frame.function == function);
         while is_running && self.frame.function != function {
@@ -100,7 +100,7 @@ impl<'a> Walker<'a> {
     }
 
     #[inline]
-    fn push(&mut self, function: u32, visitor: &mut impl Visitor) {
+    fn push(&mut self, function: FunctionId, visitor: &mut impl Visitor) {
         self.callers.push(std::mem::replace(&mut self.frame, Frame { function, last: ENTRY }));
         visitor.enter(function);
     }

@@ -18,7 +18,7 @@ pub enum Error {
     #[error("impossible evidence: the network gives it probability 0")]
     Impossible,
     /// No variable has this name.
-    #[error("there is no variable {}; choose from {}", quoted(.name), listed(.known))]
+    #[error("there is no variable {}; choose from {}", quoted(.name), choices(.name, .known))]
     UnknownVariable {
         /// What was asked for.
         name: String,
@@ -26,7 +26,7 @@ pub enum Error {
         known: Vec<String>,
     },
     /// The variable has no such state.
-    #[error("{} has no state {}; choose from {}", quoted(.variable), quoted(.state), listed(.known))]
+    #[error("{} has no state {}; choose from {}", quoted(.variable), quoted(.state), choices(.state, .known))]
     UnknownState {
         /// The variable's name.
         variable: String,
@@ -85,14 +85,48 @@ pub(crate) fn listed(names: &[impl Display]) -> String {
     }
 }
 
-/// The error for a name that is not among `known`. Names that look like it come first.
-pub(crate) fn unknown_variable<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    let mut known: Vec<String> = known.map(str::to_owned).collect();
+/// Lists the known names. If they do not all fit, those most like the one asked for come first.
+#[cfg(feature = "suggestions")]
+fn choices(asked: &str, known: &[String]) -> String {
+    // The name is cut short because a comparison takes quadratic time.
+    let asked: String = asked.to_lowercase().chars().take(MAX_QUOTED).collect();
+    let mut known: Vec<&String> = known.iter().collect();
     if known.len() > MAX_LISTED {
-        known.sort_by_cached_key(|other| {
-            let pairs = name.bytes().zip(other.bytes());
-            std::cmp::Reverse(pairs.take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count())
+        known.sort_by_cached_key(|name| {
+            // The similarity is never negative, so its bits sort as it does.
+            std::cmp::Reverse(strsim::jaro_winkler(&asked, &name.to_lowercase()).to_bits())
         });
     }
-    Error::UnknownVariable { name: name.to_owned(), known }
+    listed(&known)
+}
+
+#[cfg(not(feature = "suggestions"))]
+fn choices(_asked: &str, known: &[String]) -> String {
+    listed(known)
+}
+
+/// The error for a name that is not among `known`.
+pub(crate) fn unknown_variable<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    Error::UnknownVariable { name: name.to_owned(), known: known.map(str::to_owned).collect() }
+}
+
+#[cfg(all(test, feature = "suggestions"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_list_starts_with_the_name_that_was_meant() {
+        let others = (0..MAX_LISTED).map(|number| format!("count(loop {number})"));
+        let known: Vec<String> = others.chain(["length".to_owned()]).collect();
+        for typed in ["lenght", "LENGTH", "ength", "kength", "len", "input_length"] {
+            let message = unknown_variable(typed, known.iter().map(String::as_str)).to_string();
+            assert!(message.contains("choose from `length`, "), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_short_list_keeps_its_order() {
+        let message = unknown_variable("lenght", ["steps", "length"].into_iter()).to_string();
+        assert!(message.ends_with("choose from `steps`, `length`"), "{message}");
+    }
 }

@@ -26,7 +26,7 @@
 //! ```
 //!
 //! A service that only loads a [`Network`] from JSON and asks a [`Watcher`] needs none of the default
-//! features: `learn`, `csv` and `bif`.
+//! features: `learn`, `csv`, `bif` and `suggestions`.
 
 #[cfg(feature = "bif")]
 mod bif;

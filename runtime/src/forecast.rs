@@ -34,7 +34,7 @@
 use crate::record::listener::{self, Listener};
 use p2vlmc_forecast::{Counters, Network, Tracker};
 pub use p2vlmc_forecast::{Error, Outlook};
-use p2vlmc_traces::{Symbols, Value};
+use p2vlmc_traces::{ProbeId, Symbols, Value};
 use std::any::Any;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
@@ -94,15 +94,32 @@ pub fn ask<T>(work: impl FnOnce(&Outlook<'_>) -> T) -> Option<T> {
 ///
 /// Its callback runs on the call's thread between two steps, wherever the traced code has got to,
 /// and is not counted. So it should take no lock that the code may hold; setting a flag is safest.
+/// It never runs inside marked code that is `unsafe`, such as an allocator, and waits until that is over.
 pub struct Call<'a, F = fn(&Outlook<'_>)> {
     forecaster: &'a mut Forecaster,
     when: When,
     callback: F,
-    /// The next look is at this step, at this cost, or when the meter's news is no longer this.
-    look_at: (u64, u64, u64),
+    next_look: NextLook,
     error: Option<Error>,
     panic: Option<Box<dyn Any + Send>>,
 }
+
+/// The forecast is looked at again as soon as any of these is reached.
+#[derive(Clone, Copy)]
+struct NextLook {
+    step: u64,
+    cost: u64,
+    /// The meter's count of news at the last look. Any other count means that there is more to know.
+    news: u64,
+}
+
+/// An alert looks again only once the cost has grown by this fraction of itself, or there is news.
+const LEAST_GROWTH_DIVISOR: u64 = 32;
+/// While a running count is evidence, the chance drifts. An alert then looks each time that the steps
+/// double, from this many on.
+const FIRST_DRIFT_LOOK: u64 = 2048;
+/// A cost near its next look is checked after this many events, since a check costs about as much.
+const LEAST_PATIENCE: u64 = 16;
 
 #[derive(Clone, Copy)]
 enum When {
@@ -134,8 +151,8 @@ impl<'a, F: FnMut(&Outlook<'_>)> Call<'a, F> {
             When::Every(steps) => steps,
             When::Over { .. } => 1,
         };
-        let look_at = (step, u64::MAX, forecaster.tracker.meter.news());
-        Self { forecaster, when, callback, look_at, error: None, panic: None }
+        let next_look = NextLook { step, cost: u64::MAX, news: forecaster.tracker.meter.news() };
+        Self { forecaster, when, callback, next_look, error: None, panic: None }
     }
 
     /// Does `work`, and counts its steps on this thread. For a future, run each poll.
@@ -163,33 +180,33 @@ impl<'a, F: FnMut(&Outlook<'_>)> Call<'a, F> {
         self.forecaster.tracker.outlook()
     }
 
-    fn is_due(&self) -> bool {
-        let (tracker, (step, cost, news)) = (&self.forecaster.tracker, self.look_at);
-        let steps = tracker.meter.steps();
-        match self.when {
-            When::Never => false,
-            When::Every(_) => steps >= step,
-            When::Over { .. } => {
-                steps >= step
-                    || (tracker.meter.news() != news && steps > 0)
-                    || tracker.spent() >= cost
-            }
-        }
-    }
-
-    fn look(&mut self) -> Result<(), Error> {
+    fn call_back_if_time(&mut self) -> Result<(), Error> {
         let tracker = &mut self.forecaster.tracker;
         let (steps, news, drifts) = (tracker.meter.steps(), tracker.meter.news(), tracker.drifts());
+        // `run` reports other code. Making that error here would allocate.
+        if !tracker.meter.is_of_known_code() {
+            self.when = When::Never;
+            return Ok(());
+        }
         let outlook = tracker.outlook()?;
         match self.when {
-            When::Every(period) => self.look_at.0 = (steps / period + 1).saturating_mul(period),
+            When::Every(period) => {
+                self.next_look.step = (steps / period + 1).saturating_mul(period)
+            }
             When::Over { budget, threshold } => match outlook.above(budget) / threshold {
                 share @ ..1.0 => {
                     // Until there is news, the chance grows as the totals below the cost so far drop out.
                     let (spent, enough) = (outlook.spent(), outlook.quantile(1.0 - share));
-                    let cost = enough.max(spent + spent / 32).min(budget).saturating_add(1);
-                    let step = if drifts { steps.saturating_mul(2).max(2048) } else { u64::MAX };
-                    self.look_at = (step, cost, news);
+                    let cost = enough
+                        .max(spent + spent / LEAST_GROWTH_DIVISOR)
+                        .min(budget)
+                        .saturating_add(1);
+                    let step = if drifts {
+                        steps.saturating_mul(2).max(FIRST_DRIFT_LOOK)
+                    } else {
+                        u64::MAX
+                    };
+                    self.next_look = NextLook { step, cost, news };
                     return Ok(());
                 }
                 _ => self.when = When::Never,
@@ -202,32 +219,46 @@ impl<'a, F: FnMut(&Outlook<'_>)> Call<'a, F> {
 }
 
 impl<F: FnMut(&Outlook<'_>)> Listener for Call<'_, F> {
-    fn take(&mut self, events: &[u32], goes_on: bool) {
+    fn take(&mut self, events: &[ProbeId]) {
         let Forecaster { tracker, events: known } = &mut *self.forecaster;
         tracker.meter.count(events, &known.1);
-        // The work may have been the call's last, so a look that is due then waits for the next.
-        if goes_on && self.is_due() {
-            // A probe cannot unwind, so a panic waits until the work is done.
-            match panic::catch_unwind(AssertUnwindSafe(|| self.look())) {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) => (self.error, self.when) = (Some(error), When::Never),
-                Err(panic) => (self.panic, self.when) = (Some(panic), When::Never),
+    }
+
+    fn is_due(&self) -> bool {
+        let (tracker, NextLook { step, cost, news }) = (&self.forecaster.tracker, self.next_look);
+        let steps = tracker.meter.steps();
+        match self.when {
+            When::Never => false,
+            When::Every(_) => steps >= step,
+            When::Over { .. } => {
+                steps >= step
+                    || (tracker.meter.news() != news && steps > 0)
+                    || tracker.spent() >= cost
             }
         }
     }
 
-    fn note(&mut self, event: u32, value: Value<'_>) {
+    fn look(&mut self) {
+        // A probe cannot unwind, so a panic waits until the work is done.
+        match panic::catch_unwind(AssertUnwindSafe(|| self.call_back_if_time())) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => (self.error, self.when) = (Some(error), When::Never),
+            Err(panic) => (self.panic, self.when) = (Some(panic), When::Never),
+        }
+    }
+
+    fn note(&mut self, event: ProbeId, value: Value<'_>) {
         let symbol = self.forecaster.events.0.translator()(event);
         self.forecaster.tracker.meter.note(symbol, value);
     }
 
     fn patience(&self) -> u64 {
         let tracker = &self.forecaster.tracker;
-        match (self.when, self.look_at) {
+        match (self.when, self.next_look) {
             (When::Never, _) => u64::MAX,
             _ if self.is_due() => 1,
-            (_, (step, cost, _)) => (step.saturating_sub(tracker.meter.steps()))
-                .min(cost.saturating_sub(tracker.spent()).max(16)),
+            (_, NextLook { step, cost, .. }) => (step.saturating_sub(tracker.meter.steps()))
+                .min(cost.saturating_sub(tracker.spent()).max(LEAST_PATIENCE)),
         }
     }
 

@@ -29,6 +29,9 @@
 
 #![cfg_attr(not(feature = "trace"), no_std)]
 
+#[cfg(any(feature = "alloc", feature = "trace"))]
+extern crate alloc;
+
 #[cfg(not(feature = "trace"))]
 #[allow(missing_docs, reason = "only the expansions of the macros use its items")]
 mod dormant;

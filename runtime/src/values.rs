@@ -67,8 +67,6 @@ observables! {
 }
 
 #[cfg(feature = "alloc")]
-extern crate alloc;
-#[cfg(feature = "alloc")]
 observables! {
     alloc::string::String, alloc::boxed::Box<str>, alloc::borrow::Cow<'_, str>: |label| Observed::Label(label);
 }

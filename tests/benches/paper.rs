@@ -2,7 +2,7 @@
 
 mod support;
 
-use p2vlmc_learner::{Chain, Cost, Options, Pruning, Runs};
+use p2vlmc_learner::{Chain, Cost, LocationId, Options, Pruning, Runs};
 use p2vlmc_tests::{Fixture, paper, repository};
 use plotters::prelude::*;
 use std::collections::HashMap;
@@ -97,8 +97,13 @@ fn prefix_loss(text: &str, alpha: f64) -> f64 {
         p2vlmc_learner::fit(&Runs::new(&summary.program, &chunks), &[Cost::Steps], &options)
             .unwrap()
             .remove(0);
-    let locations: HashMap<String, u32> =
-        model.locations.names(&summary.program, Cost::Steps).into_iter().zip(0..).collect();
+    let locations: HashMap<String, LocationId> = model
+        .as_chain()
+        .locations
+        .names(&summary.program, Cost::Steps)
+        .into_iter()
+        .zip((0..).map(LocationId::new))
+        .collect();
     let chain = model.chain().unwrap();
     let mut loss = 0.0;
     for line in text.lines() {

@@ -1,8 +1,9 @@
 //! What the parts of p2vlmc share: control-flow graphs, recorded runs and their formats.
 //!
-//! A run is a sequence of [`Symbol`]s that ends with its [`Outcome`]. A [`Program`] says which
-//! [`Event`] each symbol stands for. With the feature `store`, runs are compressed into chunks,
-//! and a sample is a file of chunks with a summary.
+//! A run has an [`Input`], a strand of events for each thread, an [`Outcome`] and measurements. A
+//! strand is a sequence of [`Symbol`]s, and a [`Program`] says which [`Event`] each stands for.
+//! With the feature `store`, runs are compressed into chunks, and a sample is a file of chunks with
+//! a summary.
 //!
 //! ```
 //! # #[cfg(feature = "store")] {
@@ -21,15 +22,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod graph;
+mod ids;
+mod outcome;
 mod program;
-pub mod protocol;
-mod run;
 mod symbols;
 
-pub use graph::{Block, BlockKind, Function};
-pub use program::{Alphabet, Event, Program, Symbol};
-pub use run::{Outcome, Value, Values};
+pub use ids::{CostId, FunctionId, LabelId, ObservationId, Symbol};
+pub use outcome::Outcome;
+pub use p2vlmc_protocol::{Block, BlockId, BlockKind, CodeHash, Function};
+pub use p2vlmc_protocol::{Input, InputList, ProbeId, Value, id_type};
+pub use program::{Alphabet, Event, Program};
 pub use symbols::Symbols;
 
 #[cfg(feature = "store")]

@@ -1,10 +1,8 @@
 //! The numbering of a program's events.
 
-use crate::{Function, Outcome};
+use crate::{BlockId, CostId, Function, FunctionId, LabelId, ObservationId, Outcome, Symbol};
 use serde::{Deserialize, Serialize};
-
-/// An event's number in its [`Program`]. Unlike an address, it is the same in every process.
-pub type Symbol = u32;
+use std::ops::Index;
 
 /// Everything that can happen in the runs of one workload.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,30 +17,30 @@ pub struct Program {
     pub labels: Vec<String>,
 }
 
-/// What a symbol stands for. Each number is an index into the [`Program`].
+/// What a symbol stands for. The [`Program`] can be indexed by its ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
     /// The end of a run.
     End(Outcome),
     /// A cost, with its amount among the values.
-    Cost(u32),
+    Cost(CostId),
     /// An observation, with its value among the values.
-    Observation(u32),
+    Observation(ObservationId),
     /// A cost of one.
-    UnitCost(u32),
+    UnitCost(CostId),
     /// A function returns, unwinds or suspends.
-    Exit(u32),
+    Exit(FunctionId),
     /// An async body continues after a suspension.
-    Resume(u32),
+    Resume(FunctionId),
     /// A step: the visit of a block.
     Block {
         /// The function.
-        function: u32,
+        function: FunctionId,
         /// The block in that function.
-        block: u32,
+        block: BlockId,
     },
     /// A step of an imported trace.
-    Label(u32),
+    Label(LabelId),
 }
 
 /// A program's events by symbol, in the order of [`Event`]'s variants.
@@ -58,23 +56,54 @@ pub struct Alphabet {
     pub first_step: Symbol,
 }
 
+impl Alphabet {
+    /// Every symbol with its event, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (Symbol, Event)> + Clone {
+        Symbol::first(self.events.len()).zip(self.events.iter().copied())
+    }
+}
+
+macro_rules! tables {
+    ($($owner:ident[$id:ty] is $field:ident: $item:ty;)*) => {$(
+        impl Index<$id> for $owner {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        }
+    )*};
+}
+tables! {
+    Alphabet[Symbol] is events: Event;
+    Program[FunctionId] is functions: Function;
+    Program[CostId] is costs: String;
+    Program[ObservationId] is observations: String;
+    Program[LabelId] is labels: String;
+}
+
 impl Program {
+    /// Whether these are others' traces, which have labels in place of functions and blocks.
+    pub fn is_imported(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
     /// Numbers the events.
     pub fn alphabet(&self) -> Alphabet {
-        let indices = |count: usize| 0..count as u32;
         let mut events = Outcome::ALL.map(Event::End).to_vec();
-        events.extend(indices(self.costs.len()).map(Event::Cost));
-        events.extend(indices(self.observations.len()).map(Event::Observation));
-        let first_plain = events.len() as Symbol;
-        events.extend(indices(self.costs.len()).map(Event::UnitCost));
-        events.extend(indices(self.functions.len()).map(Event::Exit));
-        events.extend(indices(self.functions.len()).map(Event::Resume));
-        let first_step = events.len() as Symbol;
-        for (function, graph) in (0..).zip(&self.functions) {
-            events
-                .extend(indices(graph.blocks.len()).map(|block| Event::Block { function, block }));
+        events.extend(CostId::first(self.costs.len()).map(Event::Cost));
+        events.extend(ObservationId::first(self.observations.len()).map(Event::Observation));
+        let first_plain = Symbol::new(events.len() as u32);
+        events.extend(CostId::first(self.costs.len()).map(Event::UnitCost));
+        events.extend(FunctionId::first(self.functions.len()).map(Event::Exit));
+        events.extend(FunctionId::first(self.functions.len()).map(Event::Resume));
+        let first_step = Symbol::new(events.len() as u32);
+        for (function, graph) in FunctionId::first(self.functions.len()).zip(&self.functions) {
+            let blocks = BlockId::first(graph.blocks.len());
+            events.extend(blocks.map(|block| Event::Block { function, block }));
         }
-        events.extend(indices(self.labels.len()).map(Event::Label));
+        events.extend(LabelId::first(self.labels.len()).map(Event::Label));
         Alphabet { events, first_plain, first_step }
     }
 
@@ -86,8 +115,8 @@ impl Program {
         let mut taken = std::collections::HashSet::new();
         let name = |(symbol, event): (usize, Event)| match event {
             Event::Block { function, block } => {
-                let function = &self.functions[function as usize];
-                let column = function.blocks[block as usize].column;
+                let function = &self[function];
+                let column = function[block].column;
                 let position = format!("{}:{column}", function.position(block));
                 // A macro can make many blocks at one position.
                 if taken.insert(position.clone()) {
@@ -96,7 +125,7 @@ impl Program {
                     format!("{position}#{symbol}")
                 }
             }
-            Event::Label(label) => match &self.labels[label as usize] {
+            Event::Label(label) => match &self[label] {
                 text if endings.contains(text) || text.starts_with('\\') => format!("\\{text}"),
                 text => text.clone(),
             },
@@ -107,19 +136,18 @@ impl Program {
 
     /// An event in words, for messages.
     pub fn describe(&self, event: Event) -> String {
-        let function = |index: u32| &self.functions[index as usize];
         match event {
             Event::End(outcome) => format!("the end ({})", outcome.name()),
             Event::Cost(cost) | Event::UnitCost(cost) => {
-                format!("the cost `{}`", self.costs[cost as usize])
+                format!("the cost `{}`", self[cost])
             }
             Event::Observation(name) => {
-                format!("the observation `{}`", self.observations[name as usize])
+                format!("the observation `{}`", self[name])
             }
-            Event::Exit(index) => format!("the end of `{}`", function(index).short_name()),
-            Event::Resume(index) => format!("a new poll of `{}`", function(index).short_name()),
-            Event::Block { function: index, block } => function(index).position(block),
-            Event::Label(label) => self.labels[label as usize].clone(),
+            Event::Exit(index) => format!("the end of `{}`", self[index].short_name()),
+            Event::Resume(index) => format!("a new poll of `{}`", self[index].short_name()),
+            Event::Block { function: index, block } => self[index].position(block),
+            Event::Label(label) => self[label].clone(),
         }
     }
 }

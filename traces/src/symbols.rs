@@ -1,10 +1,10 @@
 //! Numbers a process's events, whose ids are addresses in that one process.
 
-use crate::protocol::{Catalogue, Site};
-use crate::{Alphabet, Event, Outcome, Program, Symbol};
+use crate::{Alphabet, Event, FunctionId, Outcome, ProbeId, Program, Symbol};
+use p2vlmc_protocol::{Catalogue, Site};
 
 /// No probe writes this ending, so it can stand for an id that is not in the catalogue.
-const UNKNOWN: Symbol = Outcome::Crashed as Symbol;
+const UNKNOWN: Symbol = Outcome::Crashed.symbol();
 
 /// The symbol of each id in a [`Catalogue`].
 pub struct Symbols {
@@ -13,13 +13,13 @@ pub struct Symbols {
     /// Its events.
     pub alphabet: Alphabet,
     /// Every id, with its symbol.
-    pub ids: Vec<(u32, Symbol)>,
+    pub ids: Vec<(ProbeId, Symbol)>,
     /// The first of them. Ids may wrap around.
-    pub lowest_id: u32,
+    pub lowest_id: ProbeId,
     /// Each symbol exclusive-or [`UNKNOWN`], so that the gaps are pages of zeros, never touched.
-    table: Vec<Symbol>,
+    table: Vec<u32>,
     /// Where each `cost!` and `observe!` is, by id.
-    positions: Vec<(u32, String)>,
+    positions: Vec<(ProbeId, String)>,
 }
 
 impl Symbols {
@@ -44,43 +44,39 @@ impl Symbols {
         };
         let alphabet = program.alphabet();
 
-        let mut ids: Vec<(u32, Symbol)> = Vec::new();
+        let mut ids: Vec<(ProbeId, Symbol)> = Vec::new();
         let sites = |name: &str, of_costs: bool| -> Vec<&Site> {
             let is_match = |site: &&Site| site.name == name && site.unit.is_some() == of_costs;
             catalogue.sites.iter().filter(is_match).collect()
         };
-        for (symbol, &event) in (0..).zip(&alphabet.events) {
-            let in_function = |function: u32, offset: u32| {
-                vec![functions[function as usize].1.wrapping_add(offset)]
-            };
+        for (symbol, event) in alphabet.iter() {
+            let in_function =
+                |function: FunctionId, offset: u32| vec![functions[function.index()].1 + offset];
             let of_event = match event {
                 Event::End(outcome) if outcome <= Outcome::Panicked => {
-                    vec![catalogue.endings.wrapping_add(symbol)]
+                    vec![catalogue.endings + symbol.get()]
                 }
-                Event::Cost(cost) => {
-                    sites(&program.costs[cost as usize], true).iter().map(|s| s.valued).collect()
-                }
+                Event::Cost(cost) => sites(&program[cost], true).iter().map(|s| s.valued).collect(),
                 Event::UnitCost(cost) => {
-                    sites(&program.costs[cost as usize], true).iter().flat_map(|s| s.unit).collect()
+                    sites(&program[cost], true).iter().flat_map(|s| s.unit).collect()
                 }
-                Event::Observation(name) => sites(&program.observations[name as usize], false)
-                    .iter()
-                    .map(|s| s.valued)
-                    .collect(),
+                Event::Observation(name) => {
+                    sites(&program[name], false).iter().map(|s| s.valued).collect()
+                }
                 Event::Exit(function) => in_function(function, 0),
                 Event::Resume(function) => in_function(function, 1),
-                Event::Block { function, block } => in_function(function, 2 + block),
+                Event::Block { function, block } => in_function(function, 2 + block.get()),
                 Event::End(_) | Event::Label(_) => Vec::new(),
             };
             ids.extend(of_event.into_iter().map(|id| (id, symbol)));
         }
 
         // Ids are the low halves of addresses, and may wrap around.
-        let offset = |id: u32| id.wrapping_sub(catalogue.endings) as i32;
-        let lowest_id = ids.iter().map(|id| id.0).min_by_key(|&id| offset(id)).unwrap_or(0);
-        let index = |id: u32| id.wrapping_sub(lowest_id) as usize;
+        let offset = |id: ProbeId| id.get().wrapping_sub(catalogue.endings.get()) as i32;
+        let lowest_id = ids.iter().map(|id| id.0).min_by_key(|&id| offset(id)).unwrap_or_default();
+        let index = |id: ProbeId| id.get().wrapping_sub(lowest_id.get()) as usize;
         let mut table = vec![0; ids.iter().map(|id| index(id.0) + 1).max().unwrap_or(0)];
-        ids.iter().for_each(|&(id, symbol)| table[index(id)] = symbol ^ UNKNOWN);
+        ids.iter().for_each(|&(id, symbol)| table[index(id)] = symbol.get() ^ UNKNOWN.get());
         let positions = |site: &Site| {
             let position = site.position.clone();
             site.unit.into_iter().chain([site.valued]).map(move |id| (id, position.clone()))
@@ -91,21 +87,22 @@ impl Symbols {
 
     /// Looks ids up. The function holds all it needs by value, for the sake of the hottest loop.
     #[inline(always)]
-    pub fn translator(&self) -> impl Fn(u32) -> Symbol + Copy {
+    pub fn translator(&self) -> impl Fn(ProbeId) -> Symbol + Copy {
         let (table, lowest_id) = (self.table.as_slice(), self.lowest_id);
         move |id| {
-            table.get(id.wrapping_sub(lowest_id) as usize).map_or(UNKNOWN, |entry| entry ^ UNKNOWN)
+            let entry = table.get(id.get().wrapping_sub(lowest_id.get()) as usize);
+            entry.map_or(UNKNOWN, |entry| Symbol::new(entry ^ UNKNOWN.get()))
         }
     }
 
     /// An id's event in words, for messages.
-    pub fn describe(&self, id: u32) -> String {
-        let event = self.alphabet.events[self.translator()(id) as usize];
+    pub fn describe(&self, id: ProbeId) -> String {
+        let event = self.alphabet[self.translator()(id)];
         let what = self.program.describe(event);
         match (event, self.positions.iter().find(|position| position.0 == id)) {
             (_, Some((_, position))) => format!("{what} at {position}"),
             (Event::Block { function, .. }, _) => {
-                format!("`{}` at {what}", self.program.functions[function as usize].short_name())
+                format!("`{}` at {what}", self.program[function].short_name())
             }
             _ => what,
         }

@@ -1,4 +1,7 @@
 //! Intervals and sequential tests.
+//!
+//! The ends of a Clopper-Pearson interval are found by bisection, because the Beta quantile of
+//! statrs 0.19 does not return for a few successes in ten million trials.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use statrs::function::beta::beta_reg;
@@ -160,6 +163,20 @@ mod tests {
         );
         assert!((interval(72, 72, 0.05)[0] - 0.950056).abs() < 1e-6);
         assert_eq!(interval(72, 72, 0.05)[1], 1.0);
+    }
+
+    /// The expected ends are from SciPy's `beta.ppf` and `beta.isf`.
+    #[test]
+    fn rare_events_have_exact_intervals() {
+        for (successes, trials, alpha, expected) in [
+            (0, 1_000_000_000, 0.05, [0.0, 3.688879e-9]),
+            (1, 10_000_000, 0.05, [2.531781e-9, 5.571642e-7]),
+            (3, 1_000_000_000, 1e-6, [1.447476e-11, 2.214842e-8]),
+        ] {
+            let found = interval(successes, trials, alpha);
+            let is_close = |end: usize| (found[end] - expected[end]).abs() <= 1e-4 * expected[end];
+            assert!(is_close(0) && is_close(1), "{successes} of {trials}: {found:?}");
+        }
     }
 
     #[test]

@@ -1,12 +1,11 @@
 //! `build`: a folder from which workloads run without cargo.
 
-use crate::arguments::{DEFAULT_LIMITS, DEFAULT_SEED};
-use crate::cargo::{BUILD_FILE, BUILD_FORMAT, Workload};
-use crate::output::write_output;
-use crate::record::Recorder;
 use crate::session::Session;
-use crate::{Status, console};
+use crate::status::Status;
+use crate::{built, console};
 use anyhow::{Context, Result};
+use p2vlmc_recorder::{Recorder, Shown, Workload};
+use p2vlmc_traces::Limits;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,7 +24,7 @@ pub fn run(session: &Session, Arguments { name, output }: &Arguments) -> Result<
     fs::create_dir_all(output).with_context(|| format!("cannot create {}", output.display()))?;
     let (mut packed, mut executables) = (Vec::new(), BTreeSet::new());
     for workload in workloads {
-        let recorder = Recorder::new(workload, DEFAULT_SEED, DEFAULT_LIMITS)?;
+        let recorder = Recorder::start(workload, Limits::DEFAULT, Shown::Nothing)?;
         let files = recorder.program.functions.iter().map(|function| &function.file);
         let sources = Some(workload.read_sources(files.chain([&recorder.file])));
         let executable = workload.executable.file_name().context("an executable has no name")?;
@@ -34,18 +33,17 @@ pub fn run(session: &Session, Arguments { name, output }: &Arguments) -> Result<
     }
     executables.into_iter().try_for_each(|(from, name)| copy(from, &output.join(name)))?;
     copy(&std::env::current_exe()?, &output.join("cargo-p2vlmc"))?;
-    write_output(Some(&output.join(BUILD_FILE)), |file| {
-        Ok(BUILD_FORMAT.write_value(file, &packed)?)
-    })?;
+    built::write_list(output, &packed)?;
 
     let folder = output.display();
     console::status(
         "Built",
         console::counted(packed.len() as u64, "workload") + &format!(" in {folder}"),
     );
-    console::note(format!(
-        "run them with `{folder}/cargo-p2vlmc sample --built {folder} --dir RESULTS`"
-    ));
+    let (command, folder) = (output.join("cargo-p2vlmc"), output.to_string_lossy());
+    let words = [&*command.to_string_lossy(), "sample", "--built", &folder, "--dir", "RESULTS"]
+        .map(str::to_owned);
+    console::note(format!("run them with `{}`", shell_words::join(words)));
     Ok(Status::Done)
 }
 

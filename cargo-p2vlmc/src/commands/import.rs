@@ -1,11 +1,11 @@
 //! `import`: stores others' traces as a sample.
 
-use super::sampled::Sampled;
-use crate::names::FullName;
-use crate::record::Stop;
 use crate::session::Session;
-use crate::{Status, console, input};
+use crate::status::Status;
+use crate::words::sampled::Sampled;
+use crate::{console, input};
 use anyhow::Result;
+use p2vlmc_recorder::{FullName, Stop};
 use p2vlmc_traces::{SampleWriter, may_have_title};
 use std::path::PathBuf;
 

@@ -1,7 +1,7 @@
 //! `list`: names the workloads.
 
-use crate::Status;
 use crate::session::Session;
+use crate::status::Status;
 use anyhow::Result;
 use serde::Serialize;
 use std::fmt;

@@ -1,14 +1,14 @@
 //! `merge`: joins shards into the sample that one machine would have recorded.
 
-use super::sampled::Sampled;
-use crate::names::FullName;
-use crate::record::Stop;
+use crate::input;
 use crate::session::Session;
 use crate::shard::{self, Label, Shard};
+use crate::status::Status;
 use crate::store::{self, Store, TIMES, Writer};
-use crate::{Status, input};
+use crate::words::sampled::Sampled;
 use anyhow::{Context, Result, bail, ensure};
-use p2vlmc_traces::{Chunk, Inputs, SampleWriter, Summary};
+use p2vlmc_recorder::{FullName, Stop};
+use p2vlmc_traces::{Chunk, Inputs, SampleWriter, Summary, version1};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -76,7 +76,7 @@ fn join(writer: &Writer<'_>, name: &FullName, files: &[PathBuf]) -> Result<Summa
 
 fn read(file: &Path) -> Result<(Label, Vec<Chunk>)> {
     let bytes = store::read(file).with_context(|| input::cannot_read(file))?;
-    match shard::FORMAT.read_runs(bytes) {
+    match shard::FORMAT.read_runs::<Label<version1::Summary>, _>(bytes) {
         Ok((label, chunks, _)) => Ok((label, chunks)),
         Err(error) => bail!("{} {error}; sample that shard again", file.display()),
     }

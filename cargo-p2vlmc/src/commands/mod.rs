@@ -1,4 +1,4 @@
-//! One module for each command. Each builds a report, which prints as text or as JSON.
+//! One module for each command, with its flags. No command uses another.
 
 mod automata;
 mod build;
@@ -7,25 +7,20 @@ mod diff;
 mod dist;
 mod export;
 mod fit;
-mod growth;
 mod hotspots;
 mod import;
 mod list;
 mod merge;
 mod net;
-mod outcomes;
 mod properties;
 mod replay;
 mod report;
 mod run;
 mod sample;
-mod sampled;
-mod stored;
-
-pub use stored::Stored;
 
 use crate::session::Session;
-use crate::{Status, help};
+use crate::status::Status;
+use crate::{console, help};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -71,7 +66,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(&self, session: &Session) -> anyhow::Result<Status> {
+    /// `command_line` describes all the commands, for a shell to complete.
+    pub fn run(
+        &self,
+        session: &Session,
+        command_line: fn() -> clap::Command,
+    ) -> anyhow::Result<Status> {
         match self {
             Self::List => list::run(session),
             Self::Sample(arguments) => sample::run(session, arguments),
@@ -90,7 +90,10 @@ impl Command {
             Self::Properties(arguments) => properties::run(session, arguments),
             Self::Net(arguments) => net::run(session, arguments),
             Self::Automata(arguments) => automata::run(session, arguments),
-            Self::Completions { shell } => help::completions(*shell),
+            Self::Completions { shell } => {
+                console::print(help::completion_script(*shell, command_line()).trim_end())?;
+                Ok(Status::Done)
+            }
         }
     }
 }

@@ -1,10 +1,10 @@
 //! `properties`: a row for each run, to learn a Bayesian network from.
 
-use super::Stored;
-use crate::Status;
 use crate::console::{self, counted, real};
 use crate::output::{self, write_output};
 use crate::session::Session;
+use crate::status::Status;
+use crate::stored::Stored;
 use anyhow::Result;
 use p2vlmc_forecast::{Chosen, Definitions, Effort, Measure, Meter, Property, choose, replay};
 use rayon::prelude::*;

@@ -1,25 +1,21 @@
 //! `replay`: one run again, with its output and its path.
 
-use super::outcomes::outcome_in_words;
-use super::stored::Stored;
-use crate::Status;
-use crate::arguments::{DEFAULT_LIMITS, DEFAULT_SEED};
-use crate::cargo::Workload;
+use crate::arguments::DEFAULT_SEED;
 use crate::console::{self, count, counted};
-use crate::record::{Job, Recorder, Shown, run_name};
 use crate::session::Session;
+use crate::status::Status;
+use crate::stored::Stored;
+use crate::words::outcomes::outcome_in_words;
 use anyhow::{Context, Result, bail, ensure};
+use p2vlmc_analysis::{Parting, steps_of};
 use p2vlmc_learner::{Cost, Observation, Runs};
-use p2vlmc_traces::protocol::ONE_RUN_VARIABLE;
-use p2vlmc_traces::{Chunk, CorpusFile, Event, Inputs, Outcome, Program, Symbol};
+use p2vlmc_recorder::{Recorder, Shown, run_name};
+use p2vlmc_traces::{CorpusFile, Event, Inputs, Limits, ObservationId, Program, Run};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::ControlFlow;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
-use std::sync::atomic::AtomicBool;
 
 /// Without `--full`, a longer path shows this many steps at its start and at its end.
 const SHOWN_STEPS: usize = 300;
@@ -48,67 +44,85 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let is_stored = store.names()?.contains(&workload.full_name);
     let stored = is_stored.then(|| Stored::open(&store, &workload.full_name)).transpose()?;
     let origin = stored.as_ref().and_then(Stored::origin);
-    let stored_seed =
-        origin.and_then(
-            |origin| if let Inputs::Seeded(seed) = origin.inputs { Some(seed) } else { None },
-        );
-    let seed = arguments.seed.or(stored_seed).unwrap_or(DEFAULT_SEED);
-    let limits = origin.map_or(DEFAULT_LIMITS, |origin| origin.limits);
+    let seed =
+        arguments.seed.or(origin.and_then(|origin| origin.inputs.seed())).unwrap_or(DEFAULT_SEED);
+    let limits = origin.map_or(Limits::DEFAULT, |origin| origin.limits);
     let shown = if session.prints_json() { Shown::OnStderr } else { Shown::AsItIs };
-    let recorder = Recorder::showing(workload, seed, limits, shown)?;
-    let run = current_number(
-        &recorder,
-        stored.as_ref().filter(|_| arguments.seed.is_none()),
+    let recorder = Recorder::start(workload, limits, shown)?;
+    let (program, inputs) = (&recorder.program, recorder.inputs(seed)?);
+    let sampled_inputs = origin.map(|origin| &origin.inputs);
+    let number = current_number(
+        &inputs,
+        sampled_inputs.filter(|_| arguments.seed.is_none()),
         &arguments.run,
     )?;
     if let Some(debugger) = &arguments.debugger {
-        let file = recorder
-            .corpus()
-            .map_or(String::new(), |corpus| format!(":{}", corpus.files[run as usize].path));
         drop(recorder);
-        return debug(debugger, workload, &format!("{seed}:{run}{file}"));
+        console::note("set breakpoints, then type `run`");
+        let error = workload.under_debugger(debugger, seed, number, inputs.file_of(number)).exec();
+        return Err(error).with_context(|| {
+            format!("cannot start `{debugger}`; name gdb or lldb with `--debugger PROGRAM`")
+        });
     }
 
-    let batch =
-        recorder.record(&mut Job::default(), run..run + 1, limits, &AtomicBool::new(false))?;
-    let now = Runs::new(&recorder.program, std::slice::from_ref(&batch.chunk));
-    let path = steps_of(&now)?;
-    let in_sample =
-        stored.as_ref().and_then(|stored| Some((stored, stored_number(stored, &recorder, run)?)));
-    let difference = in_sample
-        .map(|(stored, run)| compare(stored, run, &recorder.program, &path))
-        .transpose()?;
-    let name = run_name(Some(&recorder.inputs), run);
-    let replayed = Replayed::new(
-        &workload.name,
-        (in_sample.map_or(run, |stored| stored.1), name),
-        &now,
-        (&path, arguments.full),
-        difference,
-    )?;
-    let ending = batch.tally.endings.iter().find(|ending| ending.count > 0);
-    session.print(&Replayed {
-        cause: ending.and_then(|ending| ending.first_cause.clone()),
-        ..replayed
-    })?;
+    let batch = recorder.job().record(&inputs.of_runs(number..number + 1), number)?;
+    let now = batch.unpack(program, |run| inputs.of_run(run))?.remove(0);
+    let (costs, observations) = totals(&Runs::new(program, std::slice::from_ref(&batch.chunk)))?;
+    let (path, steps_left_out) = shown_path(&now, program, arguments.full);
+    let mut replayed = Replayed {
+        workload: &workload.name,
+        run: number,
+        outcome: now.outcome.name(),
+        cause: batch.tally.ending(now.outcome).first_cause.clone(),
+        costs,
+        observations,
+        matches_sample: None,
+        difference: None,
+        path,
+        steps_left_out,
+        heading: format!(
+            "{}, {}: {}",
+            workload.name,
+            run_name(Some(&inputs), number),
+            outcome_in_words(now.outcome)
+        ),
+    };
+    if let Some((stored, sampled_inputs)) = stored.as_ref().zip(sampled_inputs)
+        && let Some(stored_number) = stored_number(sampled_inputs, &inputs, number)
+        && let Some(before) =
+            stored.sample.run(stored_number).map_err(p2vlmc_learner::Error::from)?
+    {
+        let parting = Parting::between((stored.program(), &before), (program, &now));
+        let in_words = |Parting { step, before, now }| {
+            format!(
+                "step {} is {}, and was {}",
+                count(step),
+                program.describe(now),
+                stored.program().describe(before)
+            )
+        };
+        replayed.run = stored_number;
+        replayed.matches_sample = Some(parting.is_none());
+        replayed.difference = parting.map(in_words);
+    }
+    session.print(&replayed)?;
     Ok(Status::Done)
 }
 
-/// The stored run with the same input.
-fn stored_number(stored: &Stored, recorder: &Recorder<'_>, run: u64) -> Option<u64> {
-    match (stored.inputs()?, &recorder.inputs) {
-        (Inputs::Corpus(before), Inputs::Corpus(now)) => {
-            let path = &now.files[run as usize].path;
-            before.files.iter().position(|file| file.path == *path).map(|run| run as u64)
+/// The number that the input of today's run had in the sample.
+fn stored_number(sampled: &Inputs, today: &Inputs, run: u64) -> Option<u64> {
+    match (sampled.corpus(), today.file_of(run)) {
+        (Some(before), Some(path)) => {
+            before.files.iter().position(|file| file.path == path).map(|run| run as u64)
         }
-        (before, now) => (before == now && run < stored.sample.summary.tally.runs).then_some(run),
+        _ => (sampled == today).then_some(run),
     }
 }
 
 /// A corpus's runs are numbered by its files, which may have changed since they were sampled.
-fn current_number(recorder: &Recorder<'_>, stored: Option<&Stored>, asked: &str) -> Result<u64> {
+fn current_number(today: &Inputs, sampled: Option<&Inputs>, asked: &str) -> Result<u64> {
     let number = asked.parse().ok().filter(|&run| run < u64::MAX);
-    let Some(corpus) = recorder.corpus() else {
+    let Some(corpus) = today.corpus() else {
         return number.with_context(|| format!("`{asked}` is not the number of a run"));
     };
     let Some(run) = number else {
@@ -121,7 +135,7 @@ fn current_number(recorder: &Recorder<'_>, stored: Option<&Stored>, asked: &str)
             (None, _) => bail!("`{asked}` is not a file of `{}`", corpus.pattern),
         };
     };
-    if let Some(file) = stored.and_then(|stored| stored.file_of(run)) {
+    if let Some(file) = sampled.and_then(|sampled| sampled.file_of(run)) {
         let now = corpus.files.iter().position(|now| now.path == file);
         return now
             .map(|now| now as u64)
@@ -136,48 +150,33 @@ fn current_number(recorder: &Recorder<'_>, stored: Option<&Stored>, asked: &str)
     Ok(run)
 }
 
-fn debug(debugger: &str, workload: &Workload, setting: &str) -> Result<Status> {
-    let mut command = workload.under(Command::new(debugger));
-    command.arg(if debugger.contains("lldb") { "--" } else { "--args" });
-    command.arg(&workload.executable).args(workload.arguments()).env(ONE_RUN_VARIABLE, setting);
-    console::note("set breakpoints, then type `run`");
-    Err(command.exec()).with_context(|| {
-        format!("cannot start `{debugger}`; name gdb or lldb with `--debugger PROGRAM`")
-    })
-}
+type Totals<'a> = (BTreeMap<&'a str, u64>, BTreeMap<&'a str, Observation>);
 
-/// The steps of a single run, and then its ending.
-fn steps_of(run: &Runs<'_>) -> Result<Vec<Symbol>> {
-    let mut path = Vec::new();
-    let is_kept = |&&symbol: &&Symbol| {
-        symbol >= run.alphabet.first_step || (symbol as usize) < Outcome::ALL.len()
-    };
-    run.read(run.chunks, |symbols, _| {
-        path.extend(symbols.iter().filter(is_kept));
-        Ok(ControlFlow::Continue(()))
+/// The costs that the only run has, and what it observed, by name.
+fn totals<'a>(only: &Runs<'a>) -> Result<Totals<'a>> {
+    let program = only.program;
+    let mut all = only.map(|run| {
+        let costs = Cost::all(program).filter(|&cost| cost == Cost::Steps || run.total(cost) > 0);
+        let observed = ObservationId::first(program.observations.len())
+            .filter_map(|id| Some((program[id].as_str(), run.observation(id)?.clone())));
+        (costs.map(|cost| (cost.name(program), run.total(cost))).collect(), observed.collect())
     })?;
-    Ok(path)
+    Ok(all.remove(0))
 }
 
-/// Says where the path parts from the stored one. An added `println!` does not make it another.
-fn compare(stored: &Stored, run: u64, new: &Program, path: &[Symbol]) -> Result<Option<String>> {
-    let (old, chunks) = (stored.program(), &stored.sample.chunks);
-    let chunk = &chunks[chunks.partition_point(|chunk| chunk.runs.end <= run)..][..1];
-    let alone: Vec<Chunk> = Runs::new(old, chunk).select(|number| number == run)?;
-    let before = steps_of(&Runs::new(old, &alone))?;
-    let (old_events, new_events) = (old.alphabet().events, new.alphabet().events);
-    let events =
-        before.iter().zip(path).map(|(&a, &b)| (old_events[a as usize], new_events[b as usize]));
-    let differs = |pair: &(Event, Event)| match *pair {
-        (Event::Block { function: a, block }, Event::Block { function: b, block: other }) => {
-            block != other || old.functions[a as usize].path != new.functions[b as usize].path
+/// The function and line of each step that is shown, and how many in the middle are not.
+fn shown_path<'a>(run: &Run, program: &'a Program, is_full: bool) -> (Vec<(&'a str, u32)>, u64) {
+    let left_out =
+        if is_full { 0 } else { (run.measurements.steps as usize).saturating_sub(2 * SHOWN_STEPS) };
+    let step = |(at, event)| match event {
+        Event::Block { function, block }
+            if !(SHOWN_STEPS..SHOWN_STEPS + left_out).contains(&at) =>
+        {
+            Some((program[function].short_name(), program[function][block].line))
         }
-        (before, now) => before != now,
+        _ => None,
     };
-    let first = (1..).zip(events).find(|(_, pair)| differs(pair));
-    Ok(first.map(|(step, (before, now))| {
-        format!("step {} is {}, and was {}", count(step), new.describe(now), old.describe(before))
-    }))
+    (steps_of(run, program).enumerate().filter_map(step).collect(), left_out as u64)
 }
 
 #[derive(Serialize)]
@@ -196,55 +195,6 @@ struct Replayed<'a> {
     steps_left_out: u64,
     #[serde(skip)]
     heading: String,
-}
-
-impl<'a> Replayed<'a> {
-    fn new(
-        workload: &'a str,
-        (run, name): (u64, String),
-        runs: &Runs<'a>,
-        (path, is_full): (&[Symbol], bool),
-        difference: Option<Option<String>>,
-    ) -> Result<Self> {
-        let program = runs.program;
-        let (outcome, costs, observations) = runs
-            .map(|run| {
-                let costs =
-                    Cost::all(program).filter(|&cost| cost == Cost::Steps || run.total(cost) > 0);
-                let observed = (0..).zip(&program.observations).filter_map(|(index, name)| {
-                    Some((name.as_str(), run.observation(index)?.clone()))
-                });
-                (
-                    run.outcome,
-                    costs.map(|cost| (cost.name(program), run.total(cost))).collect(),
-                    observed.collect(),
-                )
-            })?
-            .remove(0);
-        let steps = &path[..path.len() - 1];
-        let left_out = if is_full { 0 } else { steps.len().saturating_sub(2 * SHOWN_STEPS) };
-        let shown = steps.iter().take(SHOWN_STEPS).chain(steps.iter().skip(SHOWN_STEPS + left_out));
-        let step = |&symbol: &Symbol| match runs.alphabet.events[symbol as usize] {
-            Event::Block { function, block } => {
-                let function = &program.functions[function as usize];
-                Some((function.short_name(), function.blocks[block as usize].line))
-            }
-            _ => None,
-        };
-        Ok(Self {
-            workload,
-            run,
-            outcome: outcome.name(),
-            cause: None,
-            costs,
-            observations,
-            matches_sample: difference.as_ref().map(Option::is_none),
-            difference: difference.flatten(),
-            path: shown.filter_map(step).collect(),
-            steps_left_out: left_out as u64,
-            heading: format!("{workload}, {name}: {}", outcome_in_words(outcome)),
-        })
-    }
 }
 
 impl fmt::Display for Replayed<'_> {

@@ -1,11 +1,13 @@
 //! `run`: `sample`, `fit` and `compare` in turn.
 
-use super::compare::against_unseen;
-use super::fit::{Learning, Learnt, learn_and_store};
-use super::sample::{Sampling, record_and_store};
-use super::stored::{Stored, each_that_has};
+use crate::console;
 use crate::session::Session;
-use crate::{Status, console};
+use crate::stages::comparing::{self, Fresh};
+use crate::stages::fitting::{Learning, learn_and_store};
+use crate::stages::sampling::{Sampling, record_and_store};
+use crate::status::Status;
+use crate::stored::{Stored, each_that_has};
+use crate::words::learnt::Learnt;
 use anyhow::Result;
 use std::fmt::Display;
 
@@ -32,10 +34,10 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         show(&record_and_store(session, &writer, workload, &arguments.sampling)?)?;
         let stored = Stored::open(&store, &workload.full_name)?;
         let fitted = learn_and_store(&writer, &stored, arguments.learning.options())?;
-        show(&Learnt::new(&stored, &fitted))?;
+        show(&Learnt::new(&stored.sample.summary, &fitted.models))?;
         Ok((stored, fitted))
     };
     each_that_has(session, &arguments.cost, workloads, sample_and_fit, |stored, fitted, cost| {
-        against_unseen(session, stored, fitted, cost, (None, None))?.print(session)
+        comparing::against_unseen(session, stored, fitted, cost, Fresh::default())
     })
 }

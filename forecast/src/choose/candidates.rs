@@ -2,7 +2,7 @@
 
 use crate::cells::as_cell;
 use crate::{Mark, Measure, Property, Span};
-use p2vlmc_traces::{BlockKind, Event, Function, Summary};
+use p2vlmc_traces::{BlockId, BlockKind, Event, Function, FunctionId, Summary};
 use std::collections::HashMap;
 
 /// Something to count, or to wait for, and how a heading refers to it.
@@ -51,34 +51,29 @@ impl Candidates {
             // A loop's body starts where its head does.
             if let (&Event::Block { function, block }, Some((position, _))) =
                 (event, name.rsplit_once('#'))
-                && program.functions[function as usize].blocks[block as usize].kind
-                    == BlockKind::Body
+                && program[function][block].kind == BlockKind::Body
             {
                 *name = format!("body of {position}");
             }
         }
         let positions: HashMap<Event, &str> =
             (events.iter().copied()).zip(names.iter().map(String::as_str)).collect();
-        let reached = || tally.reached.iter().filter_map(|&symbol| events.get(symbol as usize));
+        let reached = || tally.reached.iter().filter_map(|&symbol| events.get(symbol.index()));
         let polled: Vec<_> = reached().filter(|event| matches!(event, Event::Resume(_))).collect();
         let mut all = Self::default();
-        for cost in program.costs_in(tally).map(|cost| &program.costs[cost as usize]) {
+        for cost in program.costs_in(tally).map(|cost| &program[cost]) {
             all.counts.push(Named { item: Mark::Cost(cost.clone()), name: format!("cost({cost}") });
         }
         for event in reached() {
             let mark = match *event {
-                Event::Label(label) => Mark::Symbol(program.labels[label as usize].clone()),
+                Event::Label(label) => Mark::Symbol(program[label].clone()),
                 Event::Block { function, block } => {
                     // A poll ends with an exit, as a call does, so its spans would end too soon.
                     if !polled.contains(&&Event::Resume(function)) {
                         let position = |block| positions[&Event::Block { function, block }];
-                        all.add_spans(
-                            (function, &program.functions[function as usize]),
-                            block,
-                            position,
-                        );
+                        all.add_spans((function, &program[function]), block, position);
                     }
-                    Mark::Block(function, block)
+                    Mark::Block(function.get(), block)
                 }
                 _ => continue,
             };
@@ -93,33 +88,34 @@ impl Candidates {
     /// The call, the loop or the branch that starts at a block.
     fn add_spans<'a>(
         &mut self,
-        (function, graph): (u32, &Function),
-        start: u32,
-        position: impl Fn(u32) -> &'a str,
+        (function, graph): (FunctionId, &Function),
+        start: BlockId,
+        position: impl Fn(BlockId) -> &'a str,
     ) {
-        let (block, here) = (&graph.blocks[start as usize], position(start));
-        let span = |ends: &[u32]| Span {
+        // The definitions list the functions in the program's order.
+        let function = function.get();
+        let (block, here) = (&graph[start], position(start));
+        let span = |ends: &[BlockId]| Span {
             start: Mark::Block(function, start),
             ends: ends
                 .iter()
                 .map(|&end| Mark::Block(function, end))
                 .chain([Mark::Exit(function)])
                 .collect(),
-            frame: Some([Mark::Block(function, 0), Mark::Exit(function)]),
+            frame: Some([Mark::Block(function, BlockId::ENTRY), Mark::Exit(function)]),
         };
         let mut add = |name: String, measure| self.structural.push(Property::new(name, measure));
         if block.kind == BlockKind::Loop {
-            let around = |&inner: &u32| graph.blocks[inner as usize].enclosing_loop;
+            let around = |&inner: &BlockId| graph[inner].enclosing_loop;
             let is_inside =
-                |&other: &u32| std::iter::successors(Some(other), around).any(|at| at == start);
-            let inside = (0..graph.blocks.len() as u32).filter(is_inside);
-            let next = inside.clone().flat_map(|inner| &graph.blocks[inner as usize].successors);
-            let mut after: Vec<u32> = next.copied().filter(|next| !is_inside(next)).collect();
+                |&other: &BlockId| std::iter::successors(Some(other), around).any(|at| at == start);
+            let inside = BlockId::first(graph.blocks.len()).filter(is_inside);
+            let next = inside.clone().flat_map(|inner| &graph[inner].successors);
+            let mut after: Vec<BlockId> = next.copied().filter(|next| !is_inside(next)).collect();
             after.sort_unstable();
             after.dedup();
-            let is_body = |inner: &u32| {
-                graph.blocks[*inner as usize].kind == BlockKind::Body
-                    && around(inner) == Some(start)
+            let is_body = |inner: &BlockId| {
+                graph[*inner].kind == BlockKind::Body && around(inner) == Some(start)
             };
             let body = Mark::Block(function, inside.clone().find(is_body).unwrap_or(start));
             add(format!("trips({here})"), Measure::Trips(body, span(&after)));
@@ -130,7 +126,7 @@ impl Candidates {
             let ways = ways.map(as_cell).collect();
             add(format!("branch({here})"), Measure::Branch(span(&block.successors), ways));
         }
-        if start == 0 {
+        if start == BlockId::ENTRY {
             let call = format!("{} at {here}", graph.short_name());
             add(format!("steps({call})"), Measure::Length(span(&[])));
             self.moments.push(Named { item: span(&[]), name: format!("end of {call}") });

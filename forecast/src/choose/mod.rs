@@ -125,11 +125,7 @@ pub fn choose(summary: &Summary, chunks: &[Chunk], effort: Effort) -> Result<Cho
 
 pub(crate) fn code_of(Summary { program, tally, .. }: &Summary) -> Vec<Code> {
     let reached: HashSet<_> = program.functions_in(tally).map(std::ptr::from_ref).collect();
-    let code = |function: &p2vlmc_traces::Function| Code {
-        path: function.path.clone(),
-        hash: Code::hash_of(function),
-        reached: reached.contains(&std::ptr::from_ref(function)),
-    };
+    let code = |function| Code::of(function, reached.contains(&std::ptr::from_ref(function)));
     program.functions.iter().map(code).collect()
 }
 

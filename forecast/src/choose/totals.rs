@@ -1,9 +1,9 @@
 //! The columns that every table has: steps, the outcome, named costs and observations.
 
-use crate::cells::{as_label, as_number};
+use crate::cells::{LabelBuffer, as_number};
 use crate::{Error, Mark, Measure, Property};
 use foldhash::HashSet;
-use p2vlmc_traces::{Alphabet, Chunk, Event, Summary, Value};
+use p2vlmc_traces::{Alphabet, Chunk, Event, Part, Summary, Value};
 use rayon::prelude::*;
 use std::ops::ControlFlow;
 
@@ -31,11 +31,11 @@ pub fn totals(
     let Summary { program, tally, .. } = summary;
     let mut all =
         vec![Property::new("steps", Measure::Steps), Property::new("outcome", Measure::Outcome)];
-    for cost in program.costs_in(tally).map(|cost| &program.costs[cost as usize]) {
+    for cost in program.costs_in(tally).map(|cost| &program[cost]) {
         all.push(Property::new(cost, Measure::Total(Mark::Cost(cost.clone()))));
     }
     let (alphabet, count) = (program.alphabet(), program.observations.len());
-    let observed: Vec<u32> = program.observations_in(tally).collect();
+    let observed: Vec<_> = program.observations_in(tally).collect();
     let surveyed = chunks.par_iter().filter(|chunk| !observed.is_empty() && chunk.runs.start < end);
     let seen = (surveyed.map(|chunk| survey(chunk, &alphabet, count, end))).try_reduce(
         || vec![Seen::default(); count],
@@ -43,7 +43,7 @@ pub fn totals(
     )?;
     let mut unfit = Vec::new();
     for index in observed {
-        let (name, seen) = (&program.observations[index as usize], &seen[index as usize]);
+        let (name, seen) = (&program[index], &seen[index.index()]);
         let (is_once, has_labels) =
             (!seen.is_repeated, seen.has_words && (1..=MAX_LABELS).contains(&seen.labels.len()));
         let is_kept = has_labels || seen.has_numbers;
@@ -73,21 +73,22 @@ pub fn make_unique(name: &mut String, taken: &mut HashSet<String>) {
 fn survey(chunk: &Chunk, alphabet: &Alphabet, count: usize, end: u64) -> Result<Vec<Seen>, Error> {
     let (mut seen, mut given_in, mut run) =
         (vec![Seen::default(); count], vec![None; count], chunk.runs.start);
-    let _ = chunk.read(alphabet.events.len(), |symbols, values| {
-        for &symbol in symbols.iter().filter(|&&symbol| symbol < alphabet.first_plain) {
-            let event = alphabet.events[symbol as usize];
-            if let Event::End(_) = event {
+    let mut buffer = LabelBuffer::new();
+    let _ = chunk.read(alphabet, |events| {
+        for part in events {
+            if let Part::End(_) = part {
                 run += 1;
-            } else if let (Some(value), Event::Observation(name)) = (values.next(), event)
+            } else if let Part::Valued(symbol, value) = part
+                && let Event::Observation(name) = alphabet[symbol]
                 && run < end
             {
-                let seen = &mut seen[name as usize];
-                seen.is_repeated |= given_in[name as usize].replace(run) == Some(run);
+                let seen = &mut seen[name.index()];
+                seen.is_repeated |= given_in[name.index()].replace(run) == Some(run);
                 seen.has_numbers |= as_number(value).is_some();
                 seen.has_unfit |= matches!(value, Value::Number(_)) && as_number(value).is_none();
                 seen.has_words |= !matches!(value, Value::Number(_));
                 if seen.labels.len() <= MAX_LABELS {
-                    seen.labels.extend(as_label(value));
+                    seen.labels.extend(buffer.set(value).map(str::to_owned));
                 }
             }
         }

@@ -87,7 +87,8 @@ impl Cases {
         );
         let mut trial = Trial { losses, errors: Vec::new(), as_parents, neighbours };
         for (index, case) in self.0.iter().enumerate() {
-            let reading = |property: usize| columns[property].cases[index].clone();
+            let reading =
+                |property: usize| columns[property].cases[index].map_label(|label| label.as_str());
             let forecast = steps.forecast(reading)?;
             let below = forecast.probability(Range::at_most(case.cell.0)).unwrap_or(0.0);
             let cell = Range::above(case.cell.0).and(Range::at_most(case.cell.1));

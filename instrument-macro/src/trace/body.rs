@@ -8,7 +8,7 @@
 use super::flow::Flow;
 use super::graph::{self, Blocks, Kind};
 use super::syntax::{self, Start, as_block, first_span, put_in_front, take_operand};
-use super::{hash, members, reborrow};
+use super::{hash, members, reborrow, unsafety};
 use crate::tokens::generated_at;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
@@ -17,16 +17,28 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
 
 /// Traces the body of a function, closure or async block that is named or starts at `at`.
-pub fn instrument(runtime: &TokenStream, block: &mut Block, at: Span) {
-    let body_hash = hash(block.to_token_stream());
-    let mut body = Body { runtime, flow: Flow::new(block.brace_token.span.join(), at) };
+///
+/// `braces` are those that it has in the source. `is_unsafe` says that all of it may do unsafe things,
+/// with no `unsafe` block of its own.
+pub fn instrument(
+    runtime: &TokenStream,
+    block: &mut Block,
+    braces: Span,
+    at: Span,
+    is_unsafe: bool,
+) {
+    let body_hash = hash::of(runtime, block.to_token_stream());
+    let flow = Flow::new(braces, at);
+    let mut body = Body { runtime, flow, is_unsafe, is_held: is_unsafe };
     body.visit_block_mut(block);
 
     let span = generated_at(at);
     let ids = graph::all_ids(span);
+    let hold = is_unsafe.then(|| body.hold(at));
     let items = body.flow.finish().into_items(runtime, body_hash);
     let prologue: Block = parse_quote_spanned!(span=> {
         #items
+        #hold
         let __p2vlmc_frame = #runtime::Frame::enter(#ids);
     });
     put_in_front(block, prologue.stmts);
@@ -35,6 +47,10 @@ pub fn instrument(runtime: &TokenStream, block: &mut Block, at: Span) {
 struct Body<'a> {
     runtime: &'a TokenStream,
     flow: Flow,
+    /// Whether this point is in an `unsafe` block or function, as a closure made here then is too.
+    is_unsafe: bool,
+    /// Whether this body holds a forecast's callbacks back at this point.
+    is_held: bool,
 }
 
 /// The blocks from which a condition turns out true, and false.
@@ -45,25 +61,42 @@ struct Outcomes {
 
 impl VisitMut for Body<'_> {
     fn visit_block_mut(&mut self, block: &mut Block) {
+        let was_held = self.is_held;
         for mut statement in take(&mut block.stmts) {
             if let Stmt::Item(item) = &mut statement {
                 members::mark(item, self.runtime);
             } else if let Some(start) = Start::of(&statement) {
                 // A macro after the end of the code may hold only items.
                 let may_be_items = self.flow.open.is_empty() && matches!(statement, Stmt::Macro(_));
-                if self.flow.has_branched && start.takes_probe && !may_be_items {
+                let can_be_preceded = !start.may_be_unreachable && !may_be_items;
+                let is_conditional = !start.conditions.is_empty();
+                if can_be_preceded && self.flow.has_branched && !is_conditional {
                     block.stmts.push(self.probe(Kind::Join, start.span));
                 }
+                if can_be_preceded && !self.is_held && unsafety::starts_hold(&mut statement) {
+                    block.stmts.push(self.hold(start.span));
+                    self.is_held = true;
+                }
+                let inner_conditions = self.flow.conditions.and(&start.conditions);
+                let outer_conditions = replace(&mut self.flow.conditions, inner_conditions);
                 self.flow.add_statement(start.span);
                 let (before, had_branched) = (self.flow.open.clone(), self.flow.has_branched);
                 self.visit_stmt_mut(&mut statement);
-                if start.is_conditional {
+                self.flow.conditions = outer_conditions;
+                if is_conditional {
                     self.flow.open.extend(before);
                     self.flow.has_branched |= had_branched;
                 }
             }
             block.stmts.push(statement);
         }
+        self.is_held = was_held;
+    }
+
+    fn visit_expr_unsafe_mut(&mut self, unchecked: &mut syn::ExprUnsafe) {
+        let was_unsafe = replace(&mut self.is_unsafe, true);
+        self.visit_block_mut(&mut unchecked.block);
+        self.is_unsafe = was_unsafe;
     }
 
     fn visit_local_init_mut(&mut self, init: &mut syn::LocalInit) {
@@ -187,18 +220,28 @@ impl VisitMut for Body<'_> {
         self.visit_expr_mut(&mut wait.base);
         let span = generated_at(wait.await_token.span);
         let (runtime, ids) = (self.runtime, graph::all_ids(span));
+        let is_held = self.is_held;
         let future = take_operand(&mut wait.base);
-        *wait.base = Expr::Verbatim(quote_spanned!(span=> #runtime::Await::new(#future, #ids)));
+        *wait.base =
+            Expr::Verbatim(quote_spanned!(span=> #runtime::Await::new(#future, #ids, #is_held)));
     }
 
     fn visit_expr_async_mut(&mut self, future: &mut syn::ExprAsync) {
-        instrument(self.runtime, &mut future.block, future.async_token.span);
+        let braces = future.block.brace_token.span.join();
+        instrument(
+            self.runtime,
+            &mut future.block,
+            braces,
+            future.async_token.span,
+            self.is_unsafe,
+        );
     }
 
     fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
         if closure.constness.is_none() {
             let at = closure.inputs_begin.span;
-            instrument(self.runtime, as_block(&mut closure.body, at), at);
+            let body = as_block(&mut closure.body, at);
+            instrument(self.runtime, body, body.brace_token.span.join(), at, self.is_unsafe);
         }
     }
 
@@ -226,12 +269,17 @@ impl Body<'_> {
         parse_quote_spanned!(span=> #runtime::probe(#id);)
     }
 
+    fn hold(&self, at: Span) -> Stmt {
+        let runtime = self.runtime;
+        parse_quote_spanned!(generated_at(at)=> let __p2vlmc_hold = #runtime::Hold::begin();)
+    }
+
     fn branch(&mut self, kind: Kind, block: &mut Block) {
-        let at = match block.stmts.first() {
-            Some(statement) => first_span(statement),
-            None => block.brace_token.span.open(),
-        };
-        let probe = self.probe(kind, at);
+        let starts = Start::candidates(block);
+        let at = starts[0].1;
+        let number = self.flow.begin(kind, at);
+        self.flow.graph.start_at_first_of(number, &starts);
+        let probe = self.probe_of(number, at);
         self.visit_block_mut(block);
         put_in_front(block, [probe]);
     }

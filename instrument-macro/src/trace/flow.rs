@@ -1,5 +1,6 @@
 //! Where control can be at a point of a body, which gives the graph its edges.
 
+use super::conditions::Conditions;
 use super::graph::{Blocks, Graph, Kind};
 use proc_macro2::Span;
 use std::mem::take;
@@ -11,6 +12,8 @@ pub struct Flow {
     pub open: Blocks,
     /// Whether a branch lies between those blocks' probes and this point.
     pub has_branched: bool,
+    /// What the `#[cfg]` attributes around this point ask for.
+    pub conditions: Conditions,
     /// The loops and labelled blocks around this point, innermost last.
     targets: Vec<Target>,
 }
@@ -25,8 +28,13 @@ struct Target {
 impl Flow {
     pub fn new(braces: Span, entry: Span) -> Self {
         let graph = Graph::new(braces);
-        let mut flow =
-            Self { graph, open: Blocks::new(), has_branched: false, targets: Vec::new() };
+        let mut flow = Self {
+            graph,
+            open: Blocks::new(),
+            has_branched: false,
+            conditions: Conditions::default(),
+            targets: Vec::new(),
+        };
         flow.begin(Kind::Entry, entry);
         flow
     }
@@ -48,7 +56,7 @@ impl Flow {
 
     pub fn add_statement(&mut self, at: Span) {
         if let (false, Some(&current)) = (self.has_branched, self.open.first()) {
-            self.graph.add_statement(current, at);
+            self.graph.add_statement(current, &self.conditions, at);
         }
     }
 

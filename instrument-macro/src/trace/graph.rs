@@ -1,5 +1,6 @@
 //! One function's control-flow graph while it is being built, and its static form.
 
+use super::conditions::Conditions;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::collections::BTreeSet;
@@ -11,7 +12,7 @@ const FIRST_BLOCK_ID: usize = 2;
 /// Blocks, by index.
 pub type Blocks = BTreeSet<u32>;
 
-/// Mirrors `p2vlmc_traces::BlockKind`, by name.
+/// Mirrors `p2vlmc_protocol::BlockKind`, by name.
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     Entry,
@@ -27,9 +28,9 @@ pub enum Kind {
 
 struct Block {
     kind: Kind,
-    line: u32,
-    column: u32,
-    statement_lines: BTreeSet<u32>,
+    /// Elements of arrays, each under the `#[cfg]` of its statement.
+    starts: Vec<TokenStream>,
+    statement_lines: Vec<TokenStream>,
     enclosing_loop: Option<u32>,
     successors: Blocks,
     exits: bool,
@@ -46,12 +47,10 @@ impl Graph {
     }
 
     pub fn add(&mut self, kind: Kind, at: Span, enclosing_loop: Option<u32>) -> u32 {
-        let at = self.in_this_file(at);
         self.blocks.push(Block {
             kind,
-            line: at.line() as u32,
-            column: at.column() as u32,
-            statement_lines: BTreeSet::new(),
+            starts: vec![self.start(&Conditions::default(), at)],
+            statement_lines: Vec::new(),
             enclosing_loop,
             successors: Blocks::new(),
             exits: false,
@@ -59,9 +58,21 @@ impl Graph {
         self.blocks.len() as u32 - 1
     }
 
-    pub fn add_statement(&mut self, block: u32, at: Span) {
-        let line = self.in_this_file(at).line() as u32;
-        self.blocks[block as usize].statement_lines.insert(line);
+    /// Moves a block to the first of these places whose conditions hold. The last must have none.
+    pub fn start_at_first_of(&mut self, block: u32, places: &[(Conditions, Span)]) {
+        let starts = places.iter().map(|(conditions, at)| self.start(conditions, *at)).collect();
+        self.blocks[block as usize].starts = starts;
+    }
+
+    fn start(&self, conditions: &Conditions, at: Span) -> TokenStream {
+        let (attributes, at) = (conditions.attributes(), self.in_this_file(at));
+        let (line, column) = (at.line() as u32, at.column() as u32);
+        quote!(#attributes (#line, #column))
+    }
+
+    pub fn add_statement(&mut self, block: u32, conditions: &Conditions, at: Span) {
+        let (attributes, line) = (conditions.attributes(), self.in_this_file(at).line() as u32);
+        self.blocks[block as usize].statement_lines.push(quote!(#attributes #line));
     }
 
     pub fn connect(&mut self, from: &Blocks, to: u32) {
@@ -86,13 +97,13 @@ impl Graph {
     }
 
     /// The items that go inside the function: its ids, and its graph for the catalogue.
-    pub fn into_items(self, runtime: &TokenStream, hash: u64) -> TokenStream {
+    pub fn into_items(self, runtime: &TokenStream, hash: TokenStream) -> TokenStream {
         let ids = Ident::new(IDS, Span::mixed_site());
         let count = FIRST_BLOCK_ID + self.blocks.len();
         let file = self.braces.file();
         let last_line = self.braces.end().line() as u32;
         let blocks = self.blocks.iter().map(|block| {
-            let Block { line, column, statement_lines, successors, exits, .. } = block;
+            let Block { starts, statement_lines, successors, exits, .. } = block;
             let kind = format_ident!("{}", format!("{:?}", block.kind));
             let enclosing_loop = match block.enclosing_loop {
                 Some(head) => quote!(#runtime::Some(#head)),
@@ -100,8 +111,7 @@ impl Graph {
             };
             quote!(#runtime::Block {
                 kind: #runtime::BlockKind::#kind,
-                line: #line,
-                column: #column,
+                starts: &[#(#starts),*],
                 statement_lines: &[#(#statement_lines),*],
                 enclosing_loop: #enclosing_loop,
                 successors: &[#(#successors),*],

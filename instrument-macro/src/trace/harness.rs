@@ -14,14 +14,15 @@ pub fn for_inputs(
     name: &Ident,
     inputs: &[Input],
     parameters: &[Parameter<'_>],
-    hash: u64,
+    hash: TokenStream,
 ) -> TokenStream {
     let (run, function) = (local("run"), local("function"));
     let draws = inputs.iter().map(|input @ Input { name, source }| {
         let ty = subject::type_of(input, parameters).map_or(quote!(_), |ty| quote!(#ty));
         let label = name.to_string();
         quote_spanned! {generated_at(source.span())=>
-            let #name = #runtime::Input::<#ty, _>::draw(#source, #run.rng());
+            #run.parameter_being_drawn = #runtime::Some(#label);
+            let #name = #runtime::Source::<#ty, _>::draw(#source, #run.rng());
             #run.show_input(#label, (&#runtime::Shown(&#name)).as_debug());
         }
     });
@@ -31,6 +32,7 @@ pub fn for_inputs(
         use #runtime::{IsDebug as _, IsNotDebug as _};
         let #function = #name;
         #(#draws)*
+        #run.parameter_being_drawn = #runtime::None;
     };
     let call = quote!(#function(#(#names),*));
     entry_point(runtime, name, None, hash, prepare, call)
@@ -41,16 +43,14 @@ pub fn for_function(
     runtime: &TokenStream,
     signature: &Signature,
     files: Option<LitStr>,
-    hash: u64,
+    hash: TokenStream,
 ) -> TokenStream {
     let (name, run, input) = (&signature.ident, local("run"), local("input"));
     let span = generated_at(signature.inputs.span());
     let (prepare, call) = match (&files, signature.inputs.len()) {
         (Some(_), _) => (quote_spanned!(span=> let #input = #run.file();), quote!(#name(#input))),
         (None, 0) => (quote!(), quote!(#name())),
-        (None, _) => {
-            (quote!(), quote_spanned!(span=> #name(&mut #runtime::Clone::clone(#run.rng()))))
-        }
+        (None, _) => (quote!(), quote_spanned!(span=> #name(&mut *#run.rng()))),
     };
     entry_point(runtime, name, files, hash, prepare, call)
 }
@@ -59,7 +59,7 @@ fn entry_point(
     runtime: &TokenStream,
     name: &Ident,
     files: Option<LitStr>,
-    hash: u64,
+    hash: TokenStream,
     prepare: TokenStream,
     call: TokenStream,
 ) -> TokenStream {

@@ -4,20 +4,20 @@
 //! decides what those are called here, and whether a `cfg_attr` holds.
 
 use crate::tokens::has_word;
-use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
-use syn::{Attribute, ImplItem, Item, TraitItem, parse_quote};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use syn::{Attribute, Block, ImplItem, Item, TraitItem, parse_quote};
 
 const MARK: &str = "__p2vlmc_member";
 
 pub fn mark(item: &mut Item, runtime: &TokenStream) {
     let attributes = match item {
-        Item::Fn(item) => &mut item.attrs,
+        Item::Fn(item) => return item.attrs.push(attribute(runtime, Some(&item.block))),
         Item::Impl(item) => &mut item.attrs,
         Item::Mod(item) if item.content.is_some() => &mut item.attrs,
         Item::Trait(item) => &mut item.attrs,
         _ => return,
     };
-    attributes.push(attribute(runtime));
+    attributes.push(attribute(runtime, None));
 }
 
 pub fn mark_inside(container: &mut Item, runtime: &TokenStream) {
@@ -25,14 +25,14 @@ pub fn mark_inside(container: &mut Item, runtime: &TokenStream) {
         Item::Impl(block) => {
             for item in &mut block.items {
                 if let ImplItem::Fn(function) = item {
-                    function.attrs.push(attribute(runtime));
+                    function.attrs.push(attribute(runtime, Some(&function.block)));
                 }
             }
         }
         Item::Trait(definition) => {
             for item in &mut definition.items {
                 if let TraitItem::Fn(function) = item {
-                    function.attrs.push(attribute(runtime));
+                    function.attrs.push(attribute(runtime, function.default.as_ref()));
                 }
             }
         }
@@ -62,7 +62,22 @@ pub fn unmark(item: TokenStream) -> TokenStream {
     kept.into_iter().collect()
 }
 
-fn attribute(runtime: &TokenStream) -> Attribute {
+/// Its arguments are the runtime's path and, for a function, empty braces where those of its body are.
+fn attribute(runtime: &TokenStream, body: Option<&Block>) -> Attribute {
     let mark = Ident::new(MARK, Span::call_site());
-    parse_quote!(#[#runtime::#mark(#runtime)])
+    let braces = body.map(|body| {
+        let mut braces = Group::new(Delimiter::Brace, TokenStream::new());
+        braces.set_span(body.brace_token.span.join());
+        braces
+    });
+    parse_quote!(#[#runtime::#mark(#runtime #braces)])
+}
+
+/// Takes apart the arguments of a mark.
+pub fn read_arguments(arguments: TokenStream) -> (TokenStream, Option<Span>) {
+    let mut tokens = Vec::from_iter(arguments);
+    let braces = tokens.pop_if(
+        |last| matches!(last, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace),
+    );
+    (tokens.into_iter().collect(), braces.map(|braces| braces.span()))
 }

@@ -1,33 +1,36 @@
 //! The expansions with recording on.
 
 mod body;
+mod conditions;
 mod edition2015;
 mod flow;
 mod fragments;
 mod graph;
 mod harness;
+mod hash;
+mod library;
 mod members;
 mod reborrow;
 mod syntax;
+mod unsafety;
+mod wrapped;
 
 use crate::arguments::{TraceArguments, WorkloadArguments};
 use crate::dormant;
 use crate::subject::{self, Subject};
 use crate::tokens::has_word;
-use proc_macro_crate::{FoundCrate, crate_name};
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Error, Item, Path, Result};
+use syn::{Error, Item, Result};
 
 pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let inputs_hash = hash(arguments.clone());
-    let TraceArguments { skip, runtime, mut inputs } = syn::parse2(arguments)?;
+    let TraceArguments { skip, runtime, mut inputs } = syn::parse2(arguments.clone())?;
     if skip {
         return Subject::of(item.clone()).map(|_| members::unmark(item));
     }
-    let runtime = runtime_path(runtime);
-    let traced = member(runtime.clone(), item.clone())?;
+    let runtime = library::hidden_module(runtime);
+    let traced = trace(&runtime, item.clone(), None)?;
     if inputs.is_empty() {
         return Ok(traced);
     }
@@ -39,7 +42,13 @@ pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> Result<Toke
     let mut tokens = dormant::keep_alive(traced, &signature);
     tokens.extend([
         dormant::mention_inputs(&inputs, &parameters),
-        harness::for_inputs(&runtime, &signature.ident, &inputs, &parameters, inputs_hash),
+        harness::for_inputs(
+            &runtime,
+            &signature.ident,
+            &inputs,
+            &parameters,
+            hash::of(&runtime, arguments),
+        ),
     ]);
     Ok(tokens)
 }
@@ -48,15 +57,22 @@ pub fn workload(arguments: TokenStream, item: TokenStream) -> Result<TokenStream
     let signature = subject::workload_signature(item.clone())?;
     let arguments = WorkloadArguments::parse(arguments)?;
     arguments.check(&signature)?;
-    let runtime = runtime_path(arguments.runtime);
-    let body_hash = hash(item.clone().into_iter().last().into_token_stream());
+    let runtime = library::hidden_module(arguments.runtime);
+    let body_hash = hash::of(&runtime, item.clone().into_iter().last().into_token_stream());
     let mut tokens = dormant::keep_alive(members::unmark(item), &signature);
     tokens.extend([harness::for_function(&runtime, &signature, arguments.files, body_hash)]);
     Ok(tokens)
 }
 
+pub fn member(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    let (runtime, braces) = members::read_arguments(arguments);
+    trace(&runtime, item, braces)
+}
+
 /// Traces a function, or marks the members of a container.
-pub fn member(runtime: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+///
+/// `braces` are those that the function had when it was marked, before other attributes had their turn.
+fn trace(runtime: &TokenStream, tokens: TokenStream, braces: Option<Span>) -> Result<TokenStream> {
     match Subject::of(tokens.clone())? {
         Subject::UntraceableFunction => return Ok(tokens),
         // It is marked twice.
@@ -67,9 +83,14 @@ pub fn member(runtime: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     match &mut item {
         Item::Fn(function) if syntax::is_naked(function) => return Ok(tokens),
         Item::Fn(function) => {
-            body::instrument(&runtime, &mut function.block, function.sig.ident.span());
+            let (name, body) = (function.sig.ident.span(), &mut function.block);
+            let braces = braces.unwrap_or(body.brace_token.span.join());
+            let is_unsafe = matches!(function.sig.safety, syn::Safety::Unsafe(_));
+            wrapped::with_own_body(body, braces, |own| {
+                body::instrument(runtime, own, braces, name, is_unsafe)
+            });
         }
-        container => members::mark_inside(container, &runtime),
+        container => members::mark_inside(container, runtime),
     }
     Ok(item.into_token_stream())
 }
@@ -85,33 +106,4 @@ fn parse(tokens: TokenStream) -> Result<Item> {
         })?;
     fragments::Restore.visit_item_mut(&mut item);
     Ok(item)
-}
-
-/// The path of the runtime's hidden module, under the name that the user's manifest gives it.
-fn runtime_path(given: Option<Path>) -> TokenStream {
-    if let Some(path) = given {
-        return quote!(#path::__private);
-    }
-    let name = match crate_name("p2vlmc") {
-        Ok(FoundCrate::Name(name)) => name,
-        Ok(FoundCrate::Itself) | Err(_) => "p2vlmc".to_owned(),
-    };
-    let name = Ident::new(&name, Span::mixed_site());
-    quote!(::#name::__private)
-}
-
-/// FNV-1a over the tokens, so that layout, comments and trailing commas make no difference.
-fn hash(tokens: TokenStream) -> u64 {
-    let mix = |state: u64, value: u64| (state ^ value).wrapping_mul(0x0100_0000_01b3);
-    let mut state = 0xcbf2_9ce4_8422_2325;
-    for token in tokens {
-        state = match token {
-            TokenTree::Punct(punct) if punct.as_char() == ',' => state,
-            TokenTree::Group(group) => {
-                mix(mix(state, group.delimiter() as u64), hash(group.stream()))
-            }
-            token => token.to_string().bytes().map(u64::from).fold(state, mix),
-        };
-    }
-    state
 }

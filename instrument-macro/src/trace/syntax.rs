@@ -1,35 +1,55 @@
 //! Small questions about the user's syntax, and small edits of it.
 
+use super::conditions::Conditions;
 use crate::tokens::{self, has_word, is_punct};
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenTree};
 use quote::ToTokens;
 use std::mem::replace;
 use syn::{BinOp, Block, Expr, ExprBinary, ExprBlock, Pat, Stmt, UnOp, parse_quote_spanned};
 
 /// How a statement begins.
 pub struct Start {
+    /// Of its first token after any attributes.
     pub span: Span,
-    /// Under `#[cfg]`, which is evaluated after this macro.
-    pub is_conditional: bool,
-    /// False if an attribute may remove it or allow it to be unreachable, but not a probe before it.
-    pub takes_probe: bool,
+    /// What its `#[cfg]` attributes ask for.
+    pub conditions: Conditions,
+    /// Whether an attribute allows it to be unreachable, which would not cover a statement before it.
+    pub may_be_unreachable: bool,
 }
 
 impl Start {
     /// `None` for a lone semicolon.
     pub fn of(statement: &Stmt) -> Option<Self> {
         let mut tokens = statement.to_token_stream().into_iter();
-        let (mut is_conditional, mut takes_probe) = (false, true);
+        let (mut conditions, mut may_be_unreachable) = (Conditions::default(), false);
         loop {
             let token = tokens.next().filter(|token| !is_punct(token, ';'))?;
             if !is_punct(&token, '#') {
-                return Some(Self { span: token.span(), is_conditional, takes_probe });
+                return Some(Self { span: token.span(), conditions, may_be_unreachable });
             }
             let attribute = tokens.next()?;
             let says = |word| has_word(attribute.to_token_stream(), word);
-            is_conditional |= says("cfg");
-            takes_probe &= !["cfg", "unreachable_code", "unused", "warnings"].into_iter().any(says);
+            may_be_unreachable |= ["unreachable_code", "unused", "warnings"].into_iter().any(says);
+            if let TokenTree::Group(brackets) = &attribute
+                && let Ok(meta) = syn::parse2(brackets.stream())
+            {
+                conditions.add(&meta);
+            }
         }
+    }
+
+    /// Where a block with these statements starts: at the first that `#[cfg]` leaves, or else at its brace.
+    pub fn candidates(block: &Block) -> Vec<(Conditions, Span)> {
+        let mut candidates = Vec::new();
+        for start in block.stmts.iter().filter_map(Self::of) {
+            let is_certain = start.conditions.is_empty();
+            candidates.push((start.conditions, start.span));
+            if is_certain {
+                return candidates;
+            }
+        }
+        candidates.push((Conditions::default(), block.brace_token.span.open()));
+        candidates
     }
 }
 

@@ -33,7 +33,7 @@ impl Automaton {
             return Err(Error::TooManyContexts(limit));
         }
         let single = |recent| State { shorter: NONE, recent, context: NONE };
-        let states = (0..bound as u32).map(single).collect();
+        let states = LocationId::first(bound).map(single).collect();
         let mut closure = Closure {
             automaton: Self { states, transitions: EdgeMap::default() },
             earlier: vec![NONE; bound],
@@ -46,7 +46,7 @@ impl Automaton {
             let mut state = tree.parent(node).map(|parent| node_states[parent]);
             for length in tree.lengths(node) {
                 let oldest = locations[locations.len() - length];
-                let longer = state.map_or(oldest, |state| closure.extend(state, oldest));
+                let longer = state.map_or(oldest.get(), |state| closure.extend(state, oldest));
                 closure.automaton.states[longer as usize].context =
                     2 * node as u32 + u32::from(length == locations.len());
                 if closure.earlier.len() > limit + bound {
@@ -75,7 +75,7 @@ impl Automaton {
         let mut state = from;
         let found = loop {
             if state == NONE {
-                break location;
+                break location.get();
             }
             if let Some(next) = self.transitions.get(state, location) {
                 break next;
@@ -88,7 +88,7 @@ impl Automaton {
             self.transitions.insert(passed, location, found);
             passed = self.states[passed as usize].shorter;
         }
-        (state != NONE && found != location).then_some(found)
+        (state != NONE && found != location.get()).then_some(found)
     }
 
     pub fn recent(&self, state: u32) -> LocationId {
@@ -115,7 +115,7 @@ struct Closure {
 impl Closure {
     /// The state with `oldest` before `state`. Makes it, and its prefixes, if they are new.
     fn extend(&mut self, mut state: u32, oldest: LocationId) -> u32 {
-        let mut extended = oldest;
+        let mut extended = oldest.get();
         while state != NONE {
             if let Some(known) = self.longer.get(state, oldest) {
                 extended = known;

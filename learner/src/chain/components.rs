@@ -1,4 +1,7 @@
 //! Orders a chain's states so that probability flows forwards, except within a cycle.
+//!
+//! petgraph is not used, because its `tarjan_scc` recurses, which a chain of millions of states
+//! cannot afford, and its `kosaraju_scc` doubles the time that it takes to solve such a chain.
 
 use super::Chain;
 use std::ops::Range;
@@ -19,9 +22,9 @@ impl Components {
         // States whose search has finished but whose component has not, in that order.
         let mut waiting: Vec<u32> = Vec::new();
         let (mut states, mut sizes) = (Vec::new(), Vec::new());
-        let mut stack = vec![Visit { state: Chain::START, number: 0, next: 0, waiting: 0 }];
+        let mut stack = vec![Visit { state: Chain::START.get(), number: 0, next: 0, waiting: 0 }];
         let mut seen = 1;
-        lowest[Chain::START as usize] = 0;
+        lowest[Chain::START.index()] = 0;
         while let Some(visit) = stack.last_mut() {
             let state = visit.state as usize;
             match chain.targets(visit.state).get(visit.next as usize) {

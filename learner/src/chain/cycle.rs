@@ -1,7 +1,7 @@
 //! Pushes probability through states that can reach each other, one value of the cost at a time.
 
-use super::Chain;
 use super::mass::{MAX_WIDTH, Mass, Meter, NEGLIGIBLE};
+use super::{Chain, StateId};
 use crate::Error;
 use foldhash::HashMap;
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ const TRANSITION_WORK: usize = 6;
 
 /// One strongly connected component. Its members come first in `states`, and then its exits.
 pub struct Cycle {
-    states: Vec<u32>,
+    states: Vec<StateId>,
     costs: Vec<usize>,
     /// Each member's transitions. Those that cost nothing lead only forwards among their own kind.
     rows: Vec<Vec<(usize, f64)>>,
@@ -28,11 +28,11 @@ impl Cycle {
         meter: &mut Meter,
     ) -> Result<Self, Error> {
         // Free states go first, so that what they pass on arrives before the others move.
-        let mut states = members.to_vec();
+        let mut states = Vec::from_iter(members.iter().copied().map(StateId::new));
         states.sort_by_key(|&state| chain.cost(state) > 0);
         let costs: Vec<usize> =
             states.iter().map(|&state| (chain.cost(state) / unit) as usize).collect();
-        let mut indices: HashMap<u32, usize> = states.iter().copied().zip(0..).collect();
+        let mut indices: HashMap<StateId, usize> = states.iter().copied().zip(0..).collect();
         let mut rows: Vec<Vec<(usize, f64)>> = Vec::new();
         for member in 0..members.len() {
             let mut row = Vec::new();
@@ -58,7 +58,7 @@ impl Cycle {
     pub fn drain(&self, arriving: &mut [Mass], meter: &mut Meter) -> Result<(), Error> {
         let (members, width) = (self.rows.len(), self.states.len());
         let take =
-            |member: usize| (member, std::mem::take(&mut arriving[self.states[member] as usize]));
+            |member: usize| (member, std::mem::take(&mut arriving[self.states[member].index()]));
         let entries: Vec<(usize, Mass)> =
             (0..members).map(take).filter(|(_, mass)| !mass.values.is_empty()).collect();
         let Some(first) = entries.iter().map(|(_, mass)| mass.first).min() else {
@@ -114,7 +114,7 @@ impl Cycle {
             meter.release(values.len());
             let mass = Mass { first, values };
             let (first, values) = mass.trimmed();
-            arriving[exit as usize].add(first, values, 1.0, meter)?;
+            arriving[exit.index()].add(first, values, 1.0, meter)?;
         }
         Ok(())
     }

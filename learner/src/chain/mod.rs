@@ -8,9 +8,10 @@ mod solve;
 #[cfg(test)]
 mod tests;
 
-use crate::runs::{ENDINGS, is_ending};
+use crate::locations::ENDINGS;
 use crate::{ContextTree, Error, LocationId, Locations};
 pub use automaton::Automaton;
+use p2vlmc_traces::{Outcome, id_type};
 use rand::Rng;
 use rand_distr::{Distribution as _, Gamma};
 pub use solve::{Solution, Solver};
@@ -18,6 +19,19 @@ use std::ops::Range;
 
 /// The most contexts, with their prefixes, that a chain is built from.
 const MAX_STATES: usize = 1 << 25;
+
+id_type! {
+    /// A state's number in its [`Chain`].
+    StateId
+}
+
+impl StateId {
+    /// How the run ended, if this is a state that ends one.
+    #[inline]
+    pub fn outcome(self) -> Option<Outcome> {
+        Outcome::ALL.get(self.index()).copied()
+    }
+}
 
 /// A Markov chain whose states each have a cost.
 ///
@@ -41,7 +55,7 @@ struct State {
 
 impl Chain {
     /// The state before a run's first location.
-    pub const START: u32 = ENDINGS;
+    pub const START: StateId = StateId::new(ENDINGS);
 
     /// The states that a run can reach.
     pub(crate) fn new(tree: &ContextTree, locations: &Locations) -> Result<Self, Error> {
@@ -61,14 +75,15 @@ impl Chain {
         let mut predictions = vec![[0u32; 2]; tree.node_count()];
         let mut numbers = vec![0u32; automaton.state_count()];
         let mut sources = vec![None; chain.states.len()];
-        let mut state = Self::START as usize;
+        let mut state = Self::START.index();
         while state < chain.states.len() {
             chain.states[state].first_target = chain.targets.len() as u32;
             for slot in chain.slots(state as u32) {
                 let next = chain.counts[slot].0;
-                let target =
-                    sources[state].and_then(|from| automaton.next(from, next)).unwrap_or(next);
-                if !is_ending(next) && numbers[target as usize] == 0 {
+                let target = sources[state]
+                    .and_then(|from| automaton.next(from, next))
+                    .unwrap_or(next.get());
+                if !next.is_ending() && numbers[target as usize] == 0 {
                     let (node, is_longest) = automaton.context(target).ok_or(Error::NeverEnds)?;
                     let left = &residuals[tree.count_range(node)];
                     let uses_left = is_longest && left.iter().any(|count| count.1 > 0);
@@ -86,7 +101,11 @@ impl Chain {
                         first_target: 0,
                     });
                 }
-                chain.targets.push(if is_ending(next) { next } else { numbers[target as usize] });
+                chain.targets.push(if next.is_ending() {
+                    next.get()
+                } else {
+                    numbers[target as usize]
+                });
             }
             state += 1;
         }
@@ -99,29 +118,36 @@ impl Chain {
         self.states.len() as u32
     }
 
+    /// Every state, in order.
+    pub fn states(&self) -> impl DoubleEndedIterator<Item = StateId> + Clone + use<> {
+        StateId::first(self.states.len())
+    }
+
     /// The location that a state is at. The start and the endings have none.
-    pub fn location(&self, state: u32) -> Option<LocationId> {
-        self.states[state as usize].location
+    pub fn location(&self, state: StateId) -> Option<LocationId> {
+        self.states[state.index()].location
     }
 
     /// What a visit to a state costs.
-    pub fn cost(&self, state: u32) -> u64 {
-        self.states[state as usize].cost
+    pub fn cost(&self, state: StateId) -> u64 {
+        self.states[state.index()].cost
     }
 
     /// The states that can follow one, with their probabilities. An ending has none.
-    pub fn transitions(&self, state: u32) -> impl Iterator<Item = (u32, f64)> {
+    pub fn transitions(&self, state: StateId) -> impl Iterator<Item = (StateId, f64)> {
         self.transitions_under(&self.probabilities, state)
     }
 
     fn transitions_under(
         &self,
         probabilities: &[f64],
-        state: u32,
-    ) -> impl Iterator<Item = (u32, f64)> {
-        self.targets(state).iter().copied().zip(probabilities[self.slots(state)].iter().copied())
+        state: StateId,
+    ) -> impl Iterator<Item = (StateId, f64)> {
+        let targets = self.targets(state.get()).iter().copied().map(StateId::new);
+        targets.zip(probabilities[self.slots(state.get())].iter().copied())
     }
 
+    /// The graph alone, with states as plain numbers, for the search for its cycles.
     fn targets(&self, state: u32) -> &[u32] {
         let first = self.states[state as usize].first_target as usize;
         &self.targets[first..first + self.slots(state).len()]

@@ -1,10 +1,10 @@
 //! The exact distribution of a chain's total cost, by pushing probability through it.
 
-use super::Chain;
 use super::components::Components;
 use super::cycle::Cycle;
 use super::mass::{Mass, Meter};
-use crate::runs::{ENDINGS, is_ending};
+use super::{Chain, StateId};
+use crate::locations::ENDINGS;
 use crate::{Distribution, Error};
 use p2vlmc_traces::Outcome;
 use serde::{Deserialize, Serialize};
@@ -59,18 +59,18 @@ impl<'a> Solver<'a> {
         let chain = self.chain;
         let meter = &mut Meter::new(max_work);
         let mut arriving = vec![Mass::default(); chain.states.len()];
-        arriving[Chain::START as usize].add(0, &[1.0], 1.0, meter)?;
+        arriving[Chain::START.index()].add(0, &[1.0], 1.0, meter)?;
         for range in &self.components.ranges {
             let states = &self.components.states[range.start as usize..range.end as usize];
-            let state = states[0];
-            if states.len() > 1 || chain.targets(state).contains(&state) {
+            let (state, targets) = (StateId::new(states[0]), chain.targets(states[0]));
+            if states.len() > 1 || targets.contains(&state.get()) {
                 Cycle::new(chain, probabilities, states, self.unit, meter)?
                     .drain(&mut arriving, meter)?;
-            } else if !is_ending(state) {
-                let mut mass = std::mem::take(&mut arriving[state as usize]);
+            } else if state.outcome().is_none() {
+                let mut mass = std::mem::take(&mut arriving[state.index()]);
                 mass.first =
                     mass.first.checked_add(chain.cost(state) / self.unit).ok_or(Error::TooWide)?;
-                if let [only] = *chain.targets(state)
+                if let [only] = *targets
                     && arriving[only as usize].values.is_empty()
                 {
                     arriving[only as usize] = mass;
@@ -78,7 +78,7 @@ impl<'a> Solver<'a> {
                 }
                 let (first, values) = mass.trimmed();
                 for (target, probability) in chain.transitions_under(probabilities, state) {
-                    arriving[target as usize].add(first, values, probability, meter)?;
+                    arriving[target.index()].add(first, values, probability, meter)?;
                 }
                 meter.release(mass.values.len());
             }

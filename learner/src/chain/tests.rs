@@ -1,5 +1,5 @@
 use super::*;
-use crate::testing::{self, BOUND, Contexts, paths, seeded, slow_prediction, slow_tree};
+use crate::testing::{self, BOUND, Contexts, paths, run_of, seeded, slow_prediction, slow_tree};
 use crate::tree::Rule;
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
@@ -39,7 +39,7 @@ fn slow_totals(
                 nexts.into_iter().map(extend).collect::<Vec<_>>()
             });
             for (next, history, probability) in prediction.clone() {
-                match history.map(|history| (history, cost + amounts[(next - ENDINGS) as usize])) {
+                match history.map(|history| (history, cost + amounts[next.visit()])) {
                     None => *totals.entry(cost).or_default() += mass * probability,
                     Some(state) if state.1 <= MAX_TOTAL => {
                         *going.entry(state).or_default() += mass * probability
@@ -73,7 +73,8 @@ proptest! {
 
 #[test]
 fn simulating_a_chain_agrees_with_solving_it() {
-    let runs = [vec![6, 7, 6, 7, 8, 0], vec![6, 8, 8, 9, 7, 6, 1], vec![9, 9, 6, 7, 8, 8, 0]];
+    let runs =
+        [vec![6, 7, 6, 7, 8, 0], vec![6, 8, 8, 9, 7, 6, 1], vec![9, 9, 6, 7, 8, 8, 0]].map(run_of);
     let chain = chain(
         &runs,
         Rule { allows_for_arity: false, cutoff: 0.5, min_count: 1, max_order: 2 },
@@ -83,16 +84,16 @@ fn simulating_a_chain_agrees_with_solving_it() {
     let rng = &mut rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
     let simulate = |_| {
         let (mut state, mut total) = (Chain::START, 0);
-        while !is_ending(state) {
+        while state.outcome().is_none() {
             let mut left: f64 = rng.random();
             total += chain.cost(state);
-            let mut spent = |&(_, probability): &(u32, f64)| {
+            let mut spent = |&(_, probability): &(StateId, f64)| {
                 left -= probability;
                 left < 0.0
             };
             state = chain.transitions(state).find(&mut spent).unwrap().0;
         }
-        (total, p2vlmc_traces::Outcome::ALL[state as usize], 1.0)
+        (total, state.outcome().unwrap(), 1.0)
     };
     let simulated = Solution::from_weights((0..100_000).map(simulate));
     assert!(simulated.totals.distances_to(&solution.totals).ks < 0.006);
@@ -101,7 +102,7 @@ fn simulating_a_chain_agrees_with_solving_it() {
 
 #[test]
 fn the_tail_of_a_loop_keeps_its_relative_precision() {
-    let runs = [vec![6, 6, 0]];
+    let runs = [run_of([6, 6, 0])];
     let chain = chain(
         &runs,
         Rule { allows_for_arity: false, cutoff: 0.0, min_count: 1, max_order: 1 },

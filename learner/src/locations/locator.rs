@@ -1,12 +1,11 @@
 //! Turns recorded events into locations.
 
 use super::unwind::Unwinder;
-use super::{Location, LocationId, Locations, START, Scheme};
+use super::{ENDINGS, Location, LocationId, Locations, START, Scheme};
 use crate::edge_map::EdgeMap;
-use crate::runs::{ENDINGS, is_ending};
 use crate::{Cost, Error, Runs};
 use foldhash::HashMap;
-use p2vlmc_traces::{Chunk, Event, Symbol, Value, Values};
+use p2vlmc_traces::{Chunk, Event, Events, Outcome, Part, Symbol, Value};
 use std::ops::ControlFlow;
 
 /// Finds the locations of runs, and numbers them in order of appearance.
@@ -19,15 +18,16 @@ pub struct Locator<'a> {
     unwinder: Unwinder<'a>,
     table: Vec<Location>,
     numbers: HashMap<Location, LocationId>,
-    /// Spares the hash table: each place's latest location, or when stepwise, each transition's.
+    /// Each place's latest amount and location. Sparing the hash table saves 15% of an unwound fit.
     by_place: Vec<(u64, LocationId)>,
-    by_transition: EdgeMap,
-    /// For [`Self::locate_blocks`].
+    /// When stepwise, the latest location after each location and place. It saves 8% of such a fit.
+    by_transition: EdgeMap<LocationId>,
+    /// Each symbol's location, for [`Self::locate_blocks`].
     by_symbol: Vec<LocationId>,
 }
 
-const NO_STEP: LocationId = LocationId::MAX;
-const UNSEEN: LocationId = NO_STEP - 1;
+const NO_STEP: LocationId = LocationId::new(u32::MAX);
+const UNSEEN: LocationId = LocationId::new(u32::MAX - 1);
 
 /// Where a run has got to.
 #[derive(Clone, Copy, Default)]
@@ -44,7 +44,7 @@ struct Progress {
 impl<'a> Locator<'a> {
     pub fn new(runs: &'a Runs<'a>, scheme: Scheme, cost: Cost, limit: usize) -> Self {
         let location = |event: &Event| match *event {
-            Event::End(outcome) => outcome as LocationId,
+            Event::End(outcome) => LocationId::ending(outcome),
             Event::Block { .. } | Event::Label(_) => UNSEEN,
             _ => NO_STEP,
         };
@@ -69,26 +69,38 @@ impl<'a> Locator<'a> {
         mut visit: impl FnMut(&[LocationId], &Self) -> Result<ControlFlow<()>, Error>,
     ) -> Result<bool, Error> {
         let (mut progress, mut found) = (Progress::default(), Vec::new());
-        self.runs.read(chunks, |symbols, values| {
+        let mut hand_over = |locator: &Self, found: &mut Vec<LocationId>| {
+            locator.check_size()?;
+            let flow = visit(found, locator);
             found.clear();
-            match (self.scheme, self.cost) {
-                (Scheme::Folded, Cost::Steps) => self.locate_blocks(symbols, &mut found),
-                _ => self.locate(symbols, values, &mut progress, &mut found),
-            }
-            self.check_size()?;
-            visit(&found, self)
-        })
+            flow
+        };
+        match self.cost {
+            Cost::Steps => self.runs.read_symbols(chunks, |symbols| {
+                match self.scheme {
+                    Scheme::Folded => self.locate_blocks(symbols, &mut found),
+                    _ => self.locate(symbols, &mut progress, &mut found),
+                }
+                hand_over(self, &mut found)
+            }),
+            Cost::Named(cost) => self.runs.read(chunks, |events| {
+                self.locate_with_amounts(events, Event::Cost(cost), &mut progress, &mut found);
+                hand_over(self, &mut found)
+            }),
+        }
     }
 
     /// The case of [`Self::locate`] in which a step's symbol alone gives its location.
+    ///
+    /// It saves about 15% of a folded fit.
     fn locate_blocks(&mut self, symbols: &[Symbol], found: &mut Vec<LocationId>) {
         let mut count = 0;
-        found.resize(symbols.len(), 0);
+        found.resize(symbols.len(), NO_STEP);
         let (found_so_far, mut by_symbol) = (&mut found[..], std::mem::take(&mut self.by_symbol));
         for &symbol in symbols {
-            let location = &mut by_symbol[symbol as usize];
+            let location = &mut by_symbol[symbol.index()];
             if *location == UNSEEN {
-                *location = self.remember(symbol, 1);
+                *location = self.remember(symbol.get(), 1);
             }
             found_so_far[count] = *location;
             count += usize::from(*location != NO_STEP);
@@ -97,13 +109,33 @@ impl<'a> Locator<'a> {
         found.truncate(count);
     }
 
-    fn locate(
+    /// As [`Self::locate`], and adds the amount of each `cost` event to the visit that it is in.
+    fn locate_with_amounts(
         &mut self,
-        symbols: &[Symbol],
-        values: &mut Values<'_>,
+        events: &mut Events<'_>,
+        cost: Event,
         progress: &mut Progress,
         found: &mut Vec<LocationId>,
     ) {
+        let mut run = *progress;
+        for part in events {
+            match part {
+                Part::Plain(symbols) => self.locate(symbols, &mut run, found),
+                Part::Valued(symbol, Value::Amount(amount))
+                    if self.runs.alphabet[symbol] == cost =>
+                {
+                    run.amount = run.amount.saturating_add(amount);
+                }
+                Part::Valued(..) => {}
+                Part::End(outcome) => self.end_run(outcome, &mut run, found),
+            }
+        }
+        *progress = run;
+    }
+
+    /// Appends the locations of the visits that these symbols complete. It passes over those with values.
+    #[inline(always)]
+    fn locate(&mut self, symbols: &[Symbol], progress: &mut Progress, found: &mut Vec<LocationId>) {
         let alphabet = &self.runs.alphabet;
         let step_amount = u64::from(self.cost == Cost::Steps);
         let unwinds = self.scheme == Scheme::Unwound;
@@ -111,7 +143,7 @@ impl<'a> Locator<'a> {
         for &symbol in symbols {
             if symbol >= alphabet.first_step {
                 self.complete_visit(&mut run, found);
-                run.place = symbol;
+                run.place = symbol.get();
                 run.amount = step_amount;
                 if unwinds {
                     run.scope = self.unwinder.next(run.scope, symbol);
@@ -119,23 +151,11 @@ impl<'a> Locator<'a> {
                 }
                 continue;
             }
-            match alphabet.events[symbol as usize] {
-                Event::End(_) => {
-                    self.complete_visit(&mut run, found);
-                    found.push(symbol);
-                    run = Progress::default();
-                }
+            match alphabet[symbol] {
+                Event::End(outcome) => self.end_run(outcome, &mut run, found),
                 Event::UnitCost(cost) if self.cost == Cost::Named(cost) => {
                     run.amount = run.amount.saturating_add(1);
                 }
-                Event::Cost(cost) => {
-                    if let Some(Value::Amount(amount)) = values.next()
-                        && self.cost == Cost::Named(cost)
-                    {
-                        run.amount = run.amount.saturating_add(amount);
-                    }
-                }
-                Event::Observation(_) => _ = values.next(),
                 Event::Exit(_) | Event::Resume(_) if unwinds => {
                     run.scope = self.unwinder.next(run.scope, symbol);
                 }
@@ -143,6 +163,13 @@ impl<'a> Locator<'a> {
             }
         }
         *progress = run;
+    }
+
+    #[inline(always)]
+    fn end_run(&mut self, outcome: Outcome, run: &mut Progress, found: &mut Vec<LocationId>) {
+        self.complete_visit(run, found);
+        found.push(LocationId::ending(outcome));
+        *run = Progress::default();
     }
 
     #[inline(always)]
@@ -169,7 +196,7 @@ impl<'a> Locator<'a> {
     #[inline(always)]
     fn location_at(&mut self, place: u32, amount: u64) -> LocationId {
         match self.by_place.get(place as usize) {
-            Some(&(known, location)) if known == amount && !is_ending(location) => location,
+            Some(&(known, location)) if known == amount && !location.is_ending() => location,
             _ => self.remember(place, amount),
         }
     }
@@ -178,7 +205,7 @@ impl<'a> Locator<'a> {
     fn remember(&mut self, place: u32, amount: u64) -> LocationId {
         let location = self.number(Location { place, amount, before: 0 });
         if self.by_place.len() <= place as usize {
-            self.by_place.resize(place as usize + 1, (0, 0));
+            self.by_place.resize(place as usize + 1, Default::default());
         }
         self.by_place[place as usize] = (amount, location);
         location
@@ -187,13 +214,13 @@ impl<'a> Locator<'a> {
     fn number(&mut self, location: Location) -> LocationId {
         *self.numbers.entry(location).or_insert_with(|| {
             self.table.push(location);
-            ENDINGS + self.table.len() as u32 - 1
+            LocationId::of_visit(self.table.len() - 1)
         })
     }
 
     #[inline]
     pub fn amount(&self, location: LocationId) -> u64 {
-        let location = self.table.get(location.wrapping_sub(ENDINGS) as usize);
+        let location = self.table.get(location.visit());
         location.map_or(0, |location| location.amount)
     }
 
@@ -205,7 +232,7 @@ impl<'a> Locator<'a> {
     /// Takes in what another locator has found, and returns our number for each of its locations.
     pub fn absorb(&mut self, other: &Self) -> Result<Vec<LocationId>, Error> {
         let places = self.unwinder.absorb(&other.unwinder);
-        let mut numbers: Vec<LocationId> = (0..ENDINGS).collect();
+        let mut numbers: Vec<LocationId> = LocationId::first(ENDINGS as usize).collect();
         for &(mut location) in &other.table {
             if self.scheme == Scheme::Unwound {
                 location.place = places[location.place as usize];

@@ -6,13 +6,49 @@ mod unwind;
 
 pub use locator::Locator;
 
-use crate::runs::ENDINGS;
-use p2vlmc_traces::Symbol;
+use p2vlmc_traces::{Outcome, Symbol, id_type};
 use serde::{Deserialize, Serialize};
 use unwind::Place;
 
-/// A location's number. The first six are the ends of runs, in the order of their outcomes.
-pub type LocationId = u32;
+id_type! {
+    /// A location's number. The first six are the ends of runs, in the order of their outcomes.
+    #[derive(Serialize, Deserialize, bytemuck::TransparentWrapper)]
+    LocationId
+}
+
+/// The outcomes come first among symbols, locations and states alike.
+pub const ENDINGS: u32 = Outcome::ALL.len() as u32;
+
+impl LocationId {
+    /// The location that ends a run with this outcome.
+    #[inline]
+    pub const fn ending(outcome: Outcome) -> Self {
+        Self::new(outcome as u32)
+    }
+
+    /// How the run ended, if this is a location that ends one.
+    #[inline]
+    pub fn outcome(self) -> Option<Outcome> {
+        Outcome::ALL.get(self.index()).copied()
+    }
+
+    #[inline]
+    pub(crate) fn is_ending(self) -> bool {
+        self.get() < ENDINGS
+    }
+
+    /// The location at this position among those that are not endings.
+    #[inline]
+    pub(crate) fn of_visit(position: usize) -> Self {
+        Self::new(ENDINGS + position as u32)
+    }
+
+    /// The inverse of [`Self::of_visit`]. For an ending, it is past the end of any table.
+    #[inline]
+    pub(crate) fn visit(self) -> usize {
+        self.get().wrapping_sub(ENDINGS) as usize
+    }
+}
 
 /// What makes two visits the same location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +59,7 @@ pub enum Scheme {
     Folded,
     /// The block and the cost so far.
     Stepwise,
-    /// A whole run is one location, which is its total.
+    /// There are no visits: the model is the histogram of the runs' totals.
     Histogram,
 }
 
@@ -68,7 +104,7 @@ impl Locations {
     pub(crate) fn at_costs(&self, visits: &[(u64, LocationId)]) -> Self {
         let location = |&(before, folded): &(u64, LocationId)| Location {
             before,
-            ..self.table[(folded - ENDINGS) as usize]
+            ..self.table[folded.visit()]
         };
         Self {
             scheme: Scheme::Stepwise,
@@ -93,12 +129,12 @@ impl Locations {
         let place = self.get(location)?.place;
         match self.scheme {
             Scheme::Unwound => self.places[place as usize].block(),
-            _ => (place != START).then_some(place),
+            _ => (place != START).then_some(Symbol::new(place)),
         }
     }
 
     #[inline]
     fn get(&self, location: LocationId) -> Option<&Location> {
-        self.table.get(location.wrapping_sub(ENDINGS) as usize)
+        self.table.get(location.visit())
     }
 }

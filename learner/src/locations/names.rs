@@ -1,9 +1,8 @@
 //! Locations as text.
 
 use super::unwind::{Part, ROOT};
-use super::{LocationId, Locations, START, Scheme};
+use super::{ENDINGS, LocationId, Locations, START, Scheme};
 use crate::Cost;
-use crate::runs::ENDINGS;
 use p2vlmc_traces::{Outcome, Program};
 
 impl Locations {
@@ -13,7 +12,7 @@ impl Locations {
     /// leads from a caller into its first call and `>1>` into its second, `@7` is the cost so far,
     /// and `+3` is the amount of a named cost.
     pub fn names(&self, program: &Program, cost: Cost) -> Vec<String> {
-        (0..ENDINGS + self.count() as u32).map(self.namer(program, cost)).collect()
+        LocationId::first(ENDINGS as usize + self.count()).map(self.namer(program, cost)).collect()
     }
 
     /// Returns a function that gives [`Self::names`] one at a time.
@@ -25,7 +24,7 @@ impl Locations {
         let symbols = program.step_names();
         move |id| {
             let Some(location) = self.get(id) else {
-                return Outcome::ALL[id as usize].symbol_name();
+                return Outcome::ALL[id.index()].symbol_name();
             };
             let mut name = match self.scheme {
                 Scheme::Histogram => return format!("total={}", location.amount),
@@ -56,7 +55,7 @@ impl Locations {
                 Part::Iteration { count, .. } => iterations += &format!("[{count}]"),
                 Part::Start => name += "resumed",
                 Part::Block(symbol) => {
-                    name += &symbols[symbol as usize];
+                    name += &symbols[symbol.index()];
                     name += &std::mem::take(&mut iterations);
                 }
             }

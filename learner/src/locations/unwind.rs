@@ -7,7 +7,7 @@
 use crate::Runs;
 use crate::edge_map::EdgeMap;
 use foldhash::HashMap;
-use p2vlmc_traces::{BlockKind, Event, Symbol};
+use p2vlmc_traces::{BlockId, BlockKind, Event, FunctionId, Symbol};
 use serde::{Deserialize, Serialize};
 
 /// The workload itself, before any call.
@@ -26,10 +26,10 @@ pub enum Part {
     /// A call, counted from the caller's block. As a state it means that the call has ended.
     Call {
         ordinal: u32,
-        function: u32,
+        function: FunctionId,
     },
     Iteration {
-        head: u32,
+        head: BlockId,
         count: u32,
     },
     Block(Symbol),
@@ -72,8 +72,8 @@ impl<'a> Unwinder<'a> {
 
     #[cold]
     fn work_out(&mut self, state: u32, symbol: Symbol) -> u32 {
-        let next = match self.runs.alphabet.events[symbol as usize] {
-            Event::Block { function, block: 0 } => {
+        let next = match self.runs.alphabet[symbol] {
+            Event::Block { function, block: BlockId::ENTRY } => {
                 let call = self.call(state, function);
                 self.child(call, Part::Block(symbol))
             }
@@ -95,7 +95,7 @@ impl<'a> Unwinder<'a> {
         next
     }
 
-    fn call(&mut self, state: u32, function: u32) -> u32 {
+    fn call(&mut self, state: u32, function: FunctionId) -> u32 {
         let (caller, ordinal) = match self.places[state as usize] {
             Place { parent, part: Part::Call { ordinal, .. } } => (parent, ordinal + 1),
             _ => (state, 0),
@@ -104,7 +104,7 @@ impl<'a> Unwinder<'a> {
     }
 
     /// The innermost running call of `function`, and the iterations that it is in, outermost last.
-    fn frame(&self, state: u32, function: u32) -> Option<(u32, Vec<(u32, u32)>)> {
+    fn frame(&self, state: u32, function: FunctionId) -> Option<(u32, Vec<(BlockId, u32)>)> {
         let mut iterations = Vec::new();
         let mut at = self.places[state as usize].parent;
         while at != ROOT {
@@ -122,12 +122,18 @@ impl<'a> Unwinder<'a> {
     }
 
     /// The iteration, or the call, that directly holds the next visit of `block`.
-    fn scope(&mut self, call: u32, iterations: &[(u32, u32)], function: u32, block: u32) -> u32 {
-        let blocks = &self.runs.program.functions[function as usize].blocks;
-        let around = |&block: &u32| blocks[block as usize].enclosing_loop;
-        let is_head = blocks[block as usize].kind == BlockKind::Loop;
+    fn scope(
+        &mut self,
+        call: u32,
+        iterations: &[(BlockId, u32)],
+        function: FunctionId,
+        block: BlockId,
+    ) -> u32 {
+        let graph = &self.runs.program[function];
+        let around = |&block: &BlockId| graph[block].enclosing_loop;
+        let is_head = graph[block].kind == BlockKind::Loop;
         let innermost = if is_head { Some(block) } else { around(&block) };
-        let heads: Vec<u32> = std::iter::successors(innermost, around).collect();
+        let heads: Vec<BlockId> = std::iter::successors(innermost, around).collect();
         heads.into_iter().rev().fold(call, |scope, head| {
             let current = iterations.iter().find(|iteration| iteration.0 == head);
             let count = current.map_or(0, |iteration| iteration.1 + u32::from(head == block));

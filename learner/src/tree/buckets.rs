@@ -55,7 +55,7 @@ impl Buckets {
             if let Some(seen) = seen.get_mut(key(occurrence)) {
                 seen.size += 1;
                 seen.weight += u64::from(weight);
-                seen.bits = [seen.bits[0] | next, seen.bits[1] | !next];
+                seen.bits = [seen.bits[0] | next.get(), seen.bits[1] | !next.get()];
             }
         });
 

@@ -1,7 +1,7 @@
 //! The text with as few bits for a location as it needs, so that sorting finds it in the cache.
 
 use crate::LocationId;
-use crate::runs::ENDINGS;
+use crate::locations::ENDINGS;
 
 /// Reading may start this many digits before the text.
 const PADDING: usize = 32;
@@ -24,7 +24,7 @@ impl Digits {
         bytes.reserve(text.len() * bits as usize / 8 + 16);
         let (mut word, mut filled) = (0u64, 0);
         for location in text {
-            word |= u64::from(location.wrapping_sub(ENDINGS).min(ran_out)) << filled;
+            word |= u64::from(location.get().wrapping_sub(ENDINGS).min(ran_out)) << filled;
             filled += bits;
             if filled >= 32 {
                 bytes.extend_from_slice(&(word as u32).to_le_bytes());

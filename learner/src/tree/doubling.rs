@@ -22,7 +22,7 @@ pub fn sort(prefixes: &Prefixes<'_>) -> impl Iterator<Item = (Occurrence, u32)> 
         let above = branch[depth as usize];
         occurrences.extend((depth > 0).then_some((occurrence, above, depth)));
         branch.push(nodes.len() as u32);
-        nodes.push(Node { rank: occurrence.next + 1, above });
+        nodes.push(Node { rank: occurrence.next.get() + 1, above });
     });
     let rounds = double(nodes);
     let last = &rounds[rounds.len() - 1];

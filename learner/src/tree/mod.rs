@@ -17,8 +17,8 @@ mod suffix;
 #[cfg(test)]
 mod tests;
 
+use crate::distribution::log_likelihood;
 use crate::paths::{Paths, SEPARATOR};
-use crate::runs::ENDINGS;
 use crate::{Error, LocationId};
 pub use outline::Branch;
 use prefixes::Prefixes;
@@ -98,7 +98,7 @@ impl ContextTree {
         starts: Vec<(LocationId, u64)>,
         counts: Vec<Vec<(LocationId, u64)>>,
     ) -> Self {
-        Self::default().recounted(ENDINGS..ENDINGS + counts.len() as u32, counts, starts)
+        Self::default().recounted((0..counts.len()).map(LocationId::of_visit), counts, starts)
     }
 
     /// Copies the parts of the text that some context covers.
@@ -146,12 +146,8 @@ impl ContextTree {
 
     /// The mean over the training runs of the logarithm of their probability.
     pub fn log_likelihood(&self) -> f64 {
-        let of = |counts: &Counts| {
-            let seen = counts.iter().filter(|count| count.1 > 0).map(|count| count.1 as f64);
-            let total: f64 = seen.clone().sum();
-            seen.map(|count| count * (count / total).ln()).sum::<f64>()
-        };
         let residuals = self.residuals();
+        let of = |counts: &Counts| log_likelihood(counts.iter().map(|count| count.1));
         let steps: f64 = (0..self.nodes.len()).map(|n| of(&residuals[self.count_range(n)])).sum();
         (of(&self.starts) + steps) / self.starts.iter().map(|start| start.1 as f64).sum::<f64>()
     }

@@ -49,10 +49,12 @@ impl Rule {
     }
 }
 
-/// Adds up counts of locations in a time that does not depend on how many locations there are.
+/// Adds up counts by key, in a time that does not depend on how many keys there could be.
+///
+/// A key is a location's number, or the radix sort's key for several locations.
 pub struct Adder {
     sums: Vec<u64>,
-    seen: Vec<LocationId>,
+    seen: Vec<u32>,
     distinct: usize,
 }
 
@@ -61,26 +63,33 @@ impl Adder {
         Self { sums: vec![0; bound], seen: vec![0; bound + 1], distinct: 0 }
     }
 
-    /// It has no branch on whether a location is new, which small groups would mispredict.
+    /// It has no branch on whether a key is new, which small groups would mispredict.
     #[inline(always)]
-    pub fn add_all(&mut self, counts: impl Iterator<Item = (LocationId, u64)>) {
+    pub fn add_all(&mut self, counts: impl Iterator<Item = (impl Into<u32>, u64)>) {
         let (sums, seen, mut distinct) =
             (self.sums.as_mut_slice(), self.seen.as_mut_slice(), self.distinct);
-        for (location, count) in counts {
-            let sum = sums[location as usize];
-            sums[location as usize] = sum + count;
-            seen[distinct] = location;
+        for (key, count) in counts {
+            let key: u32 = key.into();
+            let sum = sums[key as usize];
+            sums[key as usize] = sum + count;
+            seen[distinct] = key;
             distinct += usize::from(sum == 0);
         }
         self.distinct = distinct;
     }
 
-    /// Takes out the sums, ascending by location.
+    /// Takes out the sums, ascending by key.
     #[inline]
-    pub fn drain(&mut self) -> impl Iterator<Item = (LocationId, u64)> {
+    pub fn drain(&mut self) -> impl Iterator<Item = (u32, u64)> {
         let seen = &mut self.seen[..std::mem::take(&mut self.distinct)];
         seen.sort_unstable();
         seen.iter().map(|&seen| (seen, std::mem::take(&mut self.sums[seen as usize])))
+    }
+
+    /// As [`Self::drain`], when the keys are locations.
+    #[inline]
+    pub fn drain_locations(&mut self) -> impl Iterator<Item = (LocationId, u64)> {
+        self.drain().map(|(key, sum)| (LocationId::new(key), sum))
     }
 }
 
@@ -159,7 +168,7 @@ impl<'a> Pruner<'a> {
         let Group { end, counts: Range { start, .. }, .. } = self.groups[first];
         self.adder.add_all(self.counts[start..].iter().copied());
         let children_end = self.counts.len();
-        self.counts.extend(self.adder.drain());
+        self.counts.extend(self.adder.drain_locations());
 
         let first_kept = self.tree.nodes.len();
         let may_extend = self.rule.may_extend(&self.counts[children_end..], length);

@@ -92,6 +92,7 @@ struct Splitter<'a> {
     pruner: Pruner<'a>,
     adder: Adder,
     counts: Vec<(LocationId, u64)>,
+    buckets: Vec<Bucket>,
     tasks: Vec<Task>,
     spare: Vec<Occurrence>,
     keys: Vec<u32>,
@@ -114,6 +115,7 @@ impl<'a> Splitter<'a> {
             pruner: Pruner::new(text, bound, rule),
             adder: Adder::new(bound.max(1 << KEY_BITS)),
             counts: Vec::new(),
+            buckets: Vec::new(),
             tasks: Vec::new(),
             spare: Vec::new(),
             keys: Vec::new(),
@@ -170,9 +172,9 @@ impl<'a> Splitter<'a> {
             let (group, sorted) = if in_spare { (sorted, group) } else { (group, sorted) };
             let digits = self.width(group.len(), length);
             self.partition(group, sorted, length, digits);
-            let buckets = std::mem::take(&mut self.counts);
+            let buckets = std::mem::take(&mut self.buckets);
             self.plan(&buckets, range.start, length, digits, !in_spare);
-            self.counts = buckets;
+            self.buckets = buckets;
         }
         self.spare = spare;
         self.pruner.finish_location();
@@ -225,7 +227,7 @@ impl<'a> Splitter<'a> {
             group.iter().map(|occurrence| (occurrence.next, u64::from(occurrence.weight))),
         );
         self.counts.clear();
-        self.counts.extend(self.adder.drain());
+        self.counts.extend(self.adder.drain_locations());
         self.rule.may_extend(&self.counts, length)
     }
 
@@ -264,7 +266,7 @@ impl<'a> Splitter<'a> {
         self.tasks.extend(parts.then_some(Task::Open));
     }
 
-    /// Sorts by the locations before the shared context, and leaves the buckets in `counts`.
+    /// Sorts by the locations before the shared context, and leaves their sizes in `buckets`.
     fn partition(
         &mut self,
         group: &[Occurrence],
@@ -280,10 +282,10 @@ impl<'a> Splitter<'a> {
                 .map(|occurrence| self.digits.before(occurrence.end - length, digits) as u32),
         );
         self.adder.add_all(self.keys.iter().map(|&key| (key, 1)));
-        self.counts.clear();
-        self.counts.extend(self.adder.drain());
+        self.buckets.clear();
+        self.buckets.extend(self.adder.drain());
         let mut start = 0;
-        for &(key, size) in &self.counts {
+        for &(key, size) in &self.buckets {
             self.next_free[key as usize] = start;
             start += size as u32;
         }

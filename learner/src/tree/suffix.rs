@@ -1,6 +1,7 @@
 //! Sorts all histories at once, in linear time: they are the suffixes of the reversed text.
 
 use super::prefixes::{Occurrence, Prefixes};
+use crate::LocationId;
 use crate::paths::SEPARATOR;
 use libsais::SuffixArrayConstruction;
 
@@ -22,15 +23,15 @@ pub fn sort(prefixes: &Prefixes<'_>, bound: usize) -> impl Iterator<Item = (Occu
 }
 
 /// The suffix array of the reversed text, and what each suffix shares with the one before it there.
-fn suffix_array(text: &[u32], bound: usize) -> (Vec<i32>, Vec<i32>) {
+fn suffix_array(text: &[LocationId], bound: usize) -> (Vec<i32>, Vec<i32>) {
     // Each separator is a symbol of its own, so that no shared history crosses one.
     let mut separator = bound as i32 - 1;
-    let symbol = |&location: &u32| match location {
+    let symbol = |&location: &LocationId| match location {
         SEPARATOR => {
             separator += 1;
             separator
         }
-        location => location as i32,
+        location => location.get() as i32,
     };
     let mut reversed: Vec<i32> = text.iter().rev().map(symbol).collect();
     let (suffixes, shared, ..) = SuffixArrayConstruction::for_text_mut(&mut reversed)

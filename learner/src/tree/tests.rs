@@ -1,6 +1,8 @@
 use super::*;
 
-use crate::testing::{self, BOUND, Contexts, listed, paths, seeded, slow_prediction, slow_tree};
+use crate::locations::ENDINGS;
+use crate::testing::{self, BOUND, Contexts, listed, paths, run_of, seeded};
+use crate::testing::{slow_prediction, slow_tree};
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -54,7 +56,7 @@ fn prefixes_are_merged_past_a_word() {
     let mut run = || {
         let length = rng.random_range(0..150);
         let steps = (0..length).map(|_| ENDINGS + 3 * u32::from(rng.random_bool(0.02)));
-        steps.chain([length % 2]).collect()
+        run_of(steps.chain([length % 2]))
     };
     let runs: Vec<Vec<LocationId>> = (0..300).map(|_| run()).collect();
     let mut slow = BTreeMap::new();
@@ -78,7 +80,7 @@ fn the_sorts_agree_on_many_runs() {
     {
         let mut run = || {
             let length = rng.random_range(0..longest);
-            (0..length).map(|_| ENDINGS + rng.random_range(0..letters)).chain([0]).collect()
+            run_of((0..length).map(|_| ENDINGS + rng.random_range(0..letters)).chain([0]))
         };
         let runs: Vec<Vec<LocationId>> = (0..100_000 / longest).map(|_| run()).collect();
         let [split, suffix, doubling] = learn_each_way(
@@ -95,7 +97,7 @@ fn the_sorts_agree_on_many_runs() {
 #[test]
 fn a_long_repetitive_run_takes_little_room() {
     let length = 300_000;
-    let run: Vec<LocationId> = (0..length).map(|step| ENDINGS + step % 2).chain([0]).collect();
+    let run = run_of((0..length).map(|step| ENDINGS + step % 2).chain([0]));
     let rule = Rule { allows_for_arity: false, cutoff: 0.0, min_count: 1, max_order: u32::MAX };
     let tree = ContextTree::learn(&paths(&[run]), BOUND, rule).unwrap();
     assert_eq!((tree.order(), tree.context_count()), (length - 1, u64::from(length)));
@@ -112,11 +114,13 @@ fn the_trees_are_those_of_two_r_packages() {
     ] {
         let reference: Value = serde_json::from_str(json).unwrap();
         let numbers = |list: &Value| -> Vec<u64> { serde_json::from_value(list.clone()).unwrap() };
-        let locations =
-            |list: &Value| numbers(list).iter().map(|&s| ENDINGS + s as u32).collect::<Vec<_>>();
+        let locations = |list: &Value| run_of(numbers(list).iter().map(|&s| ENDINGS + s as u32));
         let expected = |package: &str, field: &str| -> Contexts {
             let entry = |node: &Value| {
-                let counts = (ENDINGS..).zip(numbers(&node[field])).filter(|count| count.1 > 0);
+                let counts = (0..)
+                    .map(LocationId::of_visit)
+                    .zip(numbers(&node[field]))
+                    .filter(|count| count.1 > 0);
                 (locations(&node["context"]), counts.collect())
             };
             // They may prune contexts of length one, which we keep.

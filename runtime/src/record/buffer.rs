@@ -2,17 +2,18 @@
 //!
 //! A probe compares two thread-local pointers and stores one id. Everything else (a full buffer,
 //! no run, `untraced`, the wrong thread) looks to it like a buffer with no room, and is sorted out
-//! on the cold path. That path never allocates, since the allocator itself may be traced, and
-//! the thread-local has no destructor, so probes also work while their thread is torn down.
+//! on the cold path. That path never allocates, since the allocator itself may be traced; only a
+//! forecast's callback may, and `hold` keeps that out of the allocator. The thread-local has no
+//! destructor, so probes also work while their thread is torn down.
 //!
 //! Events that nobody wants are written to a small sink, which costs a tenth of the cold path.
 
 use super::catalogue::Site;
+use super::hold::Hold;
 use super::stopwatch::{self, Pause};
 use crate::values::Observed;
 use crate::{Amount, Observable};
-use p2vlmc_traces::Value;
-use p2vlmc_traces::protocol::{self, Fault, Notice, SharedMemory};
+use p2vlmc_protocol::{Fault, MAX_LABEL_BYTES, Notice, ProbeId, SharedMemory, Value};
 use std::cell::Cell;
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
@@ -24,16 +25,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub type Id = u8;
 
 struct Buffer {
-    next: Cell<*mut u32>,
+    next: Cell<*mut ProbeId>,
     /// While recording, the end of the buffer, or `next` until the stopwatch starts. Otherwise null,
     /// or the end of the sink.
-    end: Cell<*mut u32>,
+    end: Cell<*mut ProbeId>,
     value_bytes: Cell<usize>,
     /// Whether this thread has said that its work is not part of a run.
     is_paused: Cell<bool>,
     /// What `next` was before it went into the sink.
-    parked: Cell<*mut u32>,
-    sink: Cell<[u32; SINK_EVENTS]>,
+    parked: Cell<*mut ProbeId>,
+    sink: Cell<[ProbeId; SINK_EVENTS]>,
 }
 
 const SINK_EVENTS: usize = 256;
@@ -46,7 +47,7 @@ thread_local! {
             value_bytes: Cell::new(0),
             is_paused: Cell::new(false),
             parked: Cell::new(null_mut()),
-            sink: Cell::new([0; SINK_EVENTS]),
+            sink: Cell::new([ProbeId::NONE; SINK_EVENTS]),
         }
     };
 }
@@ -63,7 +64,7 @@ fn out_of_sink<T>(work: impl FnOnce(&Buffer) -> T) -> T {
     })
 }
 
-/// The way to the command, which empties the buffer.
+/// The way to the recorder, which empties the buffer.
 pub struct Link {
     pub memory: SharedMemory,
     pub control: UnixStream,
@@ -73,14 +74,16 @@ static LINK: OnceLock<Link> = OnceLock::new();
 
 /// Whether the runs' thread is recording, so that an event on another thread would be lost.
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
+/// Whether this process is a worker's forked child, which must never write over its parent's events.
+static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn probe(id: &'static Id) {
-    push(protocol::event_id(id));
+    push(ProbeId::of(id));
 }
 
 #[inline(always)]
-pub fn push(event: u32) {
+pub fn push(event: ProbeId) {
     // Both paths end in this one store, which lets the compiler keep the cursor in a register.
     BUFFER
         .with(|buffer| buffer.next.set(buffer.write(event).unwrap_or_else(|| push_slowly(event))));
@@ -89,7 +92,7 @@ pub fn push(event: u32) {
 // Returns the cursor. `extern "C"` cannot unwind, which spares each probe a landing pad.
 #[cold]
 #[inline(never)]
-extern "C" fn push_slowly(event: u32) -> *mut u32 {
+extern "C" fn push_slowly(event: ProbeId) -> *mut ProbeId {
     out_of_sink(|buffer| {
         #[cfg(feature = "forecast")]
         if super::listener::make_room() {
@@ -108,6 +111,8 @@ extern "C" fn push_slowly(event: u32) -> *mut u32 {
 
 #[inline]
 pub fn cost(site: &'static Site, amount: impl Amount) {
+    // This may be in any code, such as an allocator that is not marked.
+    let _hold = Hold::begin();
     match amount.whole() {
         Some(1) => probe(&site.unit),
         Some(amount) => push_with_value(&site.valued, Value::Amount(amount)),
@@ -116,10 +121,11 @@ pub fn cost(site: &'static Site, amount: impl Amount) {
 }
 
 pub fn observe(site: &'static Site, value: &(impl Observable + ?Sized)) {
+    let _hold = Hold::begin();
     value.show(|observed| match observed {
         Observed::Flag(flag) => push_with_value(&site.valued, Value::Flag(flag)),
         Observed::Number(number) => push_with_value(&site.valued, Value::Number(number)),
-        Observed::Label(label) if label.len() > protocol::MAX_LABEL_BYTES => {
+        Observed::Label(label) if label.len() > MAX_LABEL_BYTES => {
             report(&site.valued, Fault::LabelTooLong);
         }
         Observed::Label(label) => push_with_value(&site.valued, Value::Label(label)),
@@ -131,7 +137,7 @@ pub fn push_with_value(id: &'static Id, value: Value<'_>) {
     if super::listener::note(id, value) {
         return;
     }
-    let event = protocol::event_id(id);
+    let event = ProbeId::of(id);
     BUFFER.with(|buffer| {
         let Some(link) = buffer.link_for(event) else {
             return;
@@ -147,10 +153,19 @@ pub fn push_with_value(id: &'static Id, value: Value<'_>) {
 }
 
 fn report(id: &'static Id, fault: Fault) {
-    let event = protocol::event_id(id);
+    let event = ProbeId::of(id);
     if let Some(link) = BUFFER.with(|buffer| buffer.link_for(event)) {
-        link.memory.report(fault, event);
+        link.memory.report(fault, event, "");
     }
+}
+
+/// Stops at a fault that is not the run's own, and so must not count as its outcome.
+pub fn give_up(fault: Fault, detail: &str) -> ! {
+    match LINK.get() {
+        Some(link) => link.memory.report(fault, ProbeId::NONE, detail),
+        None => eprintln!("cannot make the run's input: {fault:?} {detail}"),
+    }
+    std::process::exit(1)
 }
 
 pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
@@ -183,9 +198,27 @@ pub extern "C" fn pause_thread() {
     BUFFER.with(|buffer| buffer.is_paused.set(true));
 }
 
-/// For the child of a fork, which would otherwise write over its parent's events.
+/// For the child of a fork. If its parent was recording, its first event is reported as lost.
 pub extern "C" fn disconnect() {
-    out_of_sink(|buffer| buffer.end.set(null_mut()));
+    IS_FORKED_CHILD.store(true, Relaxed);
+    out_of_sink(|buffer| {
+        if is_forbidden(buffer.end.get()) {
+            buffer.end.set(null_mut());
+        }
+    });
+}
+
+#[inline]
+pub fn is_forked_child() -> bool {
+    IS_FORKED_CHILD.load(Relaxed)
+}
+
+/// Whether a cursor with this end would have a forked child write into its parent's events.
+#[inline]
+fn is_forbidden(end: *mut ProbeId) -> bool {
+    let is_shared =
+        |Link { memory, .. }: &Link| (memory.events().start..=memory.events().end).contains(&end);
+    is_forked_child() && LINK.get().is_some_and(is_shared)
 }
 
 /// Hands over what is left of a request's runs.
@@ -197,8 +230,8 @@ pub fn finish(link: &Link) {
 #[cfg(feature = "forecast")]
 #[derive(Clone, Copy)]
 pub struct Cursor {
-    pub next: *mut u32,
-    pub end: *mut u32,
+    pub next: *mut ProbeId,
+    pub end: *mut ProbeId,
     pub is_paused: bool,
 }
 
@@ -212,10 +245,12 @@ impl Cursor {
 
     /// Returns the one that it replaces.
     pub fn install(self) -> Self {
+        let Self { next, end, is_paused } =
+            if is_forbidden(self.end) { Self::PAUSED } else { self };
         out_of_sink(|buffer| Self {
-            next: buffer.next.replace(self.next),
-            end: buffer.end.replace(self.end),
-            is_paused: buffer.is_paused.replace(self.is_paused),
+            next: buffer.next.replace(next),
+            end: buffer.end.replace(end),
+            is_paused: buffer.is_paused.replace(is_paused),
         })
     }
 
@@ -226,8 +261,8 @@ impl Cursor {
 
 impl Buffer {
     #[inline(always)]
-    fn sink(&self) -> Range<*mut u32> {
-        let start = self.sink.as_ptr().cast::<u32>();
+    fn sink(&self) -> Range<*mut ProbeId> {
+        let start = self.sink.as_ptr().cast::<ProbeId>();
         start..start.wrapping_add(SINK_EVENTS)
     }
 
@@ -238,12 +273,12 @@ impl Buffer {
 
     /// Writes the event if there is room, and returns the cursor after it.
     #[inline(always)]
-    fn write(&self, event: u32) -> Option<*mut u32> {
+    fn write(&self, event: ProbeId) -> Option<*mut ProbeId> {
         let next = self.next.get();
         (next < self.end.get()).then(|| {
             // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
             // ever, or in a listener's or the sink, which outlive their cursors. The write is volatile
-            // because the command reads it if this run never ends.
+            // because the recorder reads it if this run never ends.
             unsafe { next.write_volatile(event) };
             next.wrapping_add(1)
         })
@@ -251,7 +286,7 @@ impl Buffer {
 
     fn try_push_value(&self, link: &Link, value: &Value<'_>) -> bool {
         let used = self.value_bytes.get();
-        // SAFETY: only this thread writes values, and the command waits for a hand-over to read.
+        // SAFETY: only this thread writes values, and the recorder waits for a hand-over to read.
         let free = unsafe { &mut (&mut *link.memory.values())[used..] };
         let written = value.write(free);
         self.value_bytes.set(used + written.unwrap_or(0));
@@ -259,13 +294,13 @@ impl Buffer {
     }
 
     /// The link, if this thread is recording. Reports an event that a run would lose.
-    fn link_for(&self, event: u32) -> Option<&'static Link> {
+    fn link_for(&self, event: ProbeId) -> Option<&'static Link> {
         let link = LINK.get()?;
         if self.is_recording() {
             return Some(link);
         }
         if !self.is_paused.get() && IS_RECORDING.load(Relaxed) {
-            link.memory.report(Fault::OtherThread, event);
+            link.memory.report(Fault::OtherThread, event, "");
         }
         None
     }
@@ -287,24 +322,24 @@ impl Buffer {
     fn hand_over(&self, link: &Link, is_last: bool) {
         let _pause = Pause::new();
         let start = link.memory.events().start;
-        let events = (self.next.replace(start).addr() - start.addr()) / size_of::<u32>();
+        let events = (self.next.replace(start).addr() - start.addr()) / size_of::<ProbeId>();
         self.value_bytes.set(0);
         if (Notice { events, is_last }).send_and_wait(&link.control).is_err() {
-            // The command has gone, and nobody wants the rest of this run.
-            super::worker::end_process_group();
+            // The recorder has gone, and nobody wants the rest of this run.
+            super::system::end_process_group();
         }
     }
 }
 
 /// Switches this thread's recording on or off until it is dropped, by a panic too.
 struct Switch {
-    end: *mut u32,
+    end: *mut ProbeId,
     is_paused: bool,
 }
 
 impl Switch {
     #[inline]
-    fn to(end: *mut u32, is_paused: bool) -> Self {
+    fn to(end: *mut ProbeId, is_paused: bool) -> Self {
         let mut switch = Self { end, is_paused };
         switch.swap();
         switch
@@ -325,6 +360,9 @@ impl Switch {
 impl Drop for Switch {
     #[inline]
     fn drop(&mut self) {
-        self.swap();
+        // A child that was forked inside `untraced` stays untraced when that call returns.
+        if !is_forbidden(self.end) {
+            self.swap();
+        }
     }
 }

@@ -1,8 +1,8 @@
-//! The static descriptions that the macros register, and their form for the command.
+//! The static descriptions that the macros register, and their form for the recorder.
 
 use super::buffer::Id;
-use p2vlmc_traces::protocol::{self, event_id};
-use p2vlmc_traces::{self as traces, BlockKind};
+use p2vlmc_protocol::{self as protocol, BlockId, BlockKind, CodeHash, ProbeId};
+use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// Adds an [`Entry`] to the catalogue before `main`.
@@ -57,22 +57,23 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
     std::iter::successors(last, |node| *node.previous.get()?).map(|node| &node.entry)
 }
 
-/// See [`traces::Function`].
+/// See [`protocol::Function`].
 pub struct Function {
     /// The name of a type declared in the body, which unlike `module_path!` includes any `impl`.
     pub marker: fn() -> &'static str,
     pub file: &'static str,
     pub last_line: u32,
-    pub hash: u64,
+    pub hash: CodeHash,
     pub ids: &'static [Id],
     pub blocks: &'static [Block],
 }
 
-/// See [`traces::Block`].
+/// See [`protocol::Block`].
 pub struct Block {
     pub kind: BlockKind,
-    pub line: u32,
-    pub column: u32,
+    /// Lines and columns, of which the first counts. `#[cfg]` may have removed any but the last.
+    pub starts: &'static [(u32, u32)],
+    /// In any order, and with repeats.
     pub statement_lines: &'static [u32],
     pub enclosing_loop: Option<u32>,
     pub successors: &'static [u32],
@@ -96,30 +97,31 @@ impl Site {
     }
 }
 
-pub fn functions() -> Vec<(traces::Function, u32)> {
+pub fn functions() -> Vec<(protocol::Function, ProbeId)> {
     let describe = |entry: &Entry| {
         let Entry::Function(function) = entry else { return None };
         let marker = (function.marker)();
-        let description = traces::Function {
+        let description = protocol::Function {
             path: marker.rsplit_once("::").map_or(marker, |(path, _)| path).to_owned(),
             file: function.file.to_owned(),
             last_line: function.last_line,
             hash: function.hash,
             blocks: function.blocks.iter().map(describe_block).collect(),
         };
-        Some((description, event_id(&function.ids[0])))
+        Some((description, ProbeId::of(&function.ids[0])))
     };
     entries().filter_map(describe).collect()
 }
 
-fn describe_block(block: &Block) -> traces::Block {
-    traces::Block {
+fn describe_block(block: &Block) -> protocol::Block {
+    let (line, column) = block.starts[0];
+    protocol::Block {
         kind: block.kind,
-        line: block.line,
-        column: block.column,
-        statement_lines: block.statement_lines.to_vec(),
-        enclosing_loop: block.enclosing_loop,
-        successors: block.successors.to_vec(),
+        line,
+        column,
+        statement_lines: BTreeSet::from_iter(block.statement_lines).into_iter().copied().collect(),
+        enclosing_loop: block.enclosing_loop.map(BlockId::new),
+        successors: block.successors.iter().copied().map(BlockId::new).collect(),
         exits: block.exits,
     }
 }
@@ -130,8 +132,8 @@ pub fn sites() -> Vec<protocol::Site> {
         Some(protocol::Site {
             name: site.name.to_owned(),
             position: format!("{}:{}", site.file, site.line),
-            unit: site.is_cost.then(|| event_id(&site.unit)),
-            valued: event_id(&site.valued),
+            unit: site.is_cost.then(|| ProbeId::of(&site.unit)),
+            valued: ProbeId::of(&site.valued),
         })
     };
     entries().filter_map(describe).collect()

@@ -3,6 +3,7 @@
 //! A function's ids are its exit, its resumption after an `await`, and then its blocks.
 
 use super::buffer::{Id, probe};
+use super::hold::Hold;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -62,12 +63,15 @@ pub struct Await<F> {
 struct Suspension {
     ids: &'static [Id],
     is_suspended: bool,
+    /// Whether the `await` is in code that holds callbacks back.
+    is_held: bool,
 }
 
 impl<F: Future> Await<F> {
     #[inline(always)]
-    pub fn new(future: impl IntoFuture<IntoFuture = F>, ids: &'static [Id]) -> Self {
-        Self { suspension: Suspension { ids, is_suspended: false }, future: future.into_future() }
+    pub fn new(future: impl IntoFuture<IntoFuture = F>, ids: &'static [Id], is_held: bool) -> Self {
+        let suspension = Suspension { ids, is_suspended: false, is_held };
+        Self { suspension, future: future.into_future() }
     }
 }
 
@@ -96,6 +100,9 @@ impl Suspension {
     #[inline]
     fn resume(&mut self) {
         if std::mem::take(&mut self.is_suspended) {
+            if self.is_held {
+                Hold::resume();
+            }
             probe(&self.ids[RESUME]);
         }
     }

@@ -6,10 +6,12 @@ compile_error!("p2vlmc records on Unix systems only; on Windows, use WSL");
 mod buffer;
 mod catalogue;
 mod control;
+mod hold;
 #[cfg(feature = "forecast")]
 pub mod listener;
 mod run;
 mod stopwatch;
+mod system;
 mod worker;
 
 pub use buffer::untraced;
@@ -33,11 +35,12 @@ pub mod expansion {
     pub use super::buffer::{Id, cost, observe, probe, record};
     pub use super::catalogue::{Block, Entry, Function, Node, Site};
     pub use super::control::{Await, Frame, Iterate};
-    pub use super::run::{Input, IsDebug, IsNotDebug, IsNotResult, IsResult, Returned, Shown};
+    pub use super::hold::Hold;
+    pub use super::run::{IsDebug, IsNotDebug, IsNotResult, IsResult, Returned, Shown, Source};
     pub use super::worker::{Workload, serve};
     pub use crate::__register as register;
     pub use core::any::type_name;
-    pub use core::prelude::v1::{Clone, None, Some, test};
+    pub use core::prelude::v1::{None, Some, test};
     pub use p2vlmc_macro::__p2vlmc_member;
-    pub use p2vlmc_traces::BlockKind;
+    pub use p2vlmc_protocol::{BlockKind, CodeHash};
 }

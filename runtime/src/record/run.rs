@@ -1,7 +1,8 @@
 //! What a workload's generated code needs for one run: its input, and the reading of its result.
 
+use super::buffer::give_up;
 use crate::RunRng;
-use p2vlmc_traces::protocol::Fault;
+use p2vlmc_protocol::{Fault, Input};
 use rand::RngExt;
 use rand::distr::Distribution;
 use rand::distr::uniform::{SampleRange, SampleUniform};
@@ -10,13 +11,30 @@ use std::fmt::Debug;
 use std::path::Path;
 
 pub struct Run<'a> {
-    pub(super) rng: RunRng,
-    pub(super) file: Option<&'a Path>,
-    pub(super) contents: &'a OnceCell<Vec<u8>>,
-    pub(super) shows_inputs: bool,
+    rng: RunRng,
+    file: Option<&'a Path>,
+    /// The file's bytes, which outlive the run's borrow of this.
+    contents: &'a OnceCell<Vec<u8>>,
+    shows_inputs: bool,
+    /// While the attribute draws an argument, its name. A panic then is not the function's own.
+    pub parameter_being_drawn: Option<&'static str>,
 }
 
 impl<'a> Run<'a> {
+    #[inline]
+    pub(super) fn new(
+        input: &'a Input,
+        contents: &'a OnceCell<Vec<u8>>,
+        shows_inputs: bool,
+    ) -> Self {
+        let (rng, file) = match input {
+            &Input::Seed { seed, run } => (RunRng::new(seed, run), None),
+            Input::Tape(words) => (RunRng::from_tape(&words[..]), None),
+            Input::File(path) => (RunRng::new(0, 0), Some(path.as_path())),
+        };
+        Self { rng, file, contents, shows_inputs, parameter_being_drawn: None }
+    }
+
     #[inline]
     pub fn rng(&mut self) -> &mut RunRng {
         &mut self.rng
@@ -24,7 +42,7 @@ impl<'a> Run<'a> {
 
     pub fn file<T: FileInput<'a>>(&self) -> T {
         let read = self.file.and_then(|path| std::fs::read(path).ok());
-        let bytes = read.unwrap_or_else(|| super::worker::give_up(Fault::UnreadableFile));
+        let bytes = read.unwrap_or_else(|| give_up(Fault::UnreadableFile, ""));
         T::from_bytes(self.contents.get_or_init(|| bytes))
     }
 
@@ -49,27 +67,27 @@ impl<'a> FileInput<'a> for &'a [u8] {
 
 impl<'a> FileInput<'a> for &'a str {
     fn from_bytes(bytes: &'a [u8]) -> Self {
-        str::from_utf8(bytes).unwrap_or_else(|_| super::worker::give_up(Fault::FileIsNotText))
+        str::from_utf8(bytes).unwrap_or_else(|_| give_up(Fault::FileIsNotText, ""))
     }
 }
 
 /// A range or a distribution. `Kind` is inferred, and keeps the two impls from overlapping.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a range or a distribution of `{T}`")]
-pub trait Input<T, Kind> {
+pub trait Source<T, Kind> {
     fn draw(self, rng: &mut RunRng) -> T;
 }
 
 pub struct FromRange;
 pub struct FromDistribution;
 
-impl<T: SampleUniform, R: SampleRange<T>> Input<T, FromRange> for R {
+impl<T: SampleUniform, R: SampleRange<T>> Source<T, FromRange> for R {
     #[inline]
     fn draw(self, rng: &mut RunRng) -> T {
         rng.random_range(self)
     }
 }
 
-impl<T, D: Distribution<T>> Input<T, FromDistribution> for D {
+impl<T, D: Distribution<T>> Source<T, FromDistribution> for D {
     #[inline]
     fn draw(self, rng: &mut RunRng) -> T {
         self.sample(rng)

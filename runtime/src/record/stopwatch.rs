@@ -1,4 +1,4 @@
-//! Times a run from its first event to its end, without `untraced` work and waits for the command.
+//! Times a run from its first event to its end, without `untraced` work and waits for the recorder.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -40,7 +40,9 @@ pub fn stop() -> bool {
 }
 
 /// Switches it off, and returns what it has measured.
+#[inline]
 pub fn take() -> Duration {
+    stop();
     STATE.set(State::Off);
     ELAPSED.take()
 }

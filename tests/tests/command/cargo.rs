@@ -1,17 +1,8 @@
 //! The shapes and settings of cargo projects.
 
-use crate::names;
+use crate::{manifest, names, workload};
 use p2vlmc_tests::{Fixture, Output, executable, shared_target};
 use std::fs;
-
-/// Code for a workload with this name that takes one step, through the library under this name.
-fn workload(library: &str, name: &str) -> String {
-    format!("#[{library}::trace_locations(_n = 0..2)] #[allow(dead_code)] fn {name}(_n: u8) {{}}\n")
-}
-
-fn manifest(name: &str, rest: &str) -> String {
-    format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n{rest}")
-}
 
 /// A virtual workspace, whose members each depend on the library in their own way.
 fn workspace(resolver: u8) -> Fixture {
@@ -86,6 +77,10 @@ fn packages_are_selected_as_in_cargo() {
     assert_eq!(names(list("--manifest-path crates/dev/Cargo.toml")), ["twin"]);
     assert_eq!(names(list("-p optional -F optional/measure")), ["gated"]);
     assert_eq!(names(list("-p optional --all-features")), ["gated"]);
+    assert_eq!(
+        names(list("--workspace --exclude app --exclude re* -F measure")),
+        ["twin", "gated"]
+    );
     let mut below = fixture.p2vlmc("list --json");
     assert_eq!(names(Output::of(below.current_dir(fixture.path("crates/an app/src")))), ["across"]);
 
@@ -182,22 +177,11 @@ fn compiler_errors_are_shown_as_cargo_shows_them() {
     );
     let output = fixture.run("sample --json").exits(1);
     assert_eq!(output.stdout, "");
-    assert!(!output.stderr.contains("vendor"));
     assert!(
         output.stderr.contains("error[E0308]: mismatched types\n --> src/lib.rs:3:5"),
         "{}",
         output.stderr
     );
-}
-
-#[test]
-fn vendored_sources_that_lack_the_recorder_get_advice() {
-    let fixture = Fixture::library("vendored", "");
-    let sources = "[source]\ncrates-io.replace-with = 'own'\nown.directory = 'vendor'";
-    fixture.write(".cargo/config.toml", sources);
-    std::fs::create_dir(fixture.path("vendor")).unwrap();
-    let said = fixture.run("list").exits(1).stderr;
-    assert!(said.contains("add `recording = [\"p2vlmc/trace\"]` under `[features]`"), "{said}");
 }
 
 #[test]

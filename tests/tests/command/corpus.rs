@@ -72,7 +72,7 @@ fn compare_holds_files_out_and_notices_a_change() {
 
     let assert_stale = |change: &str| {
         assert!(fixture.run("fit").success().stderr.contains(change));
-        fixture.run("compare").fails_saying(&["stale", change, "`cargo p2vlmc sample texts`"]);
+        fixture.run("compare").fails_saying(&["stale", change, "`cargo p2vlmc sample texts --"]);
     };
     fixture.write("corpus/new.txt", "");
     assert_stale("corpus/new.txt is new");

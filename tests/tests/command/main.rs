@@ -5,9 +5,13 @@ mod cargo;
 mod corpus;
 mod faults;
 mod formats;
+mod layers;
 mod limits;
+mod odd;
 mod output;
 mod processes;
+mod projects;
+mod recorder;
 mod repeats;
 mod shards;
 mod stale;
@@ -21,6 +25,15 @@ use p2vlmc_tests::{Fixture, Output};
 use p2vlmc_traces::Sample;
 use std::fs;
 use std::path::PathBuf;
+
+/// Code for a workload with this name that takes one step, through the library under this name.
+fn workload(library: &str, name: &str) -> String {
+    format!("#[{library}::trace_locations(_n = 0..2)] #[allow(dead_code)] fn {name}(_n: u8) {{}}\n")
+}
+
+fn manifest(name: &str, rest: &str) -> String {
+    format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n{rest}")
+}
 
 /// Runs the workloads of `tests/fixtures/command`.
 fn unruly() -> Fixture {

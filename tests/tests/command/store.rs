@@ -15,10 +15,10 @@ fn sampled() -> Fixture {
 
 #[test]
 fn what_is_missing_is_named_with_the_command_that_makes_it() {
-    unruly().run("fit").fails_saying(&["no sample", "`cargo p2vlmc sample`"]);
+    unruly().run("fit").fails_saying(&["no sample", "`cargo p2vlmc sample --"]);
     let fixture = sampled();
-    fixture.run("compare").fails_saying(&["no model", "`cargo p2vlmc fit uniform`"]);
-    fixture.run("fit constant").fails_saying(&["`cargo p2vlmc sample constant`", "`uniform`"]);
+    fixture.run("compare").fails_saying(&["no model", "`cargo p2vlmc fit uniform --"]);
+    fixture.run("fit constant").fails_saying(&["`cargo p2vlmc sample constant --", "`uniform`"]);
     fixture.run("sample uniformly").fails_saying(&["no workload `uniformly`", "`uniform`"]);
     fixture.run("compare --cost swaps").fails_saying(&["`swaps`", "choose from `steps`"]);
 }
@@ -49,7 +49,7 @@ fn a_model_of_an_earlier_sample_is_stale() {
     let fixture = sampled();
     fixture.run("fit").success();
     fixture.run("sample uniform --runs 600").success();
-    fixture.run("compare").fails_saying(&["stale", "`cargo p2vlmc fit uniform`"]);
+    fixture.run("compare").fails_saying(&["stale", "`cargo p2vlmc fit uniform --"]);
 }
 
 #[test]

@@ -32,3 +32,12 @@ fn untraced_work_leaves_the_rest_as_it_is() {
     assert_totals(&fixture, "steps", draws(500).map(|rounds| 1000 * rounds));
     assert_totals(&fixture, "work", draws(500).map(|rounds| 2 * rounds));
 }
+
+#[test]
+fn a_child_that_is_forked_in_untraced_stays_untraced() {
+    let fixture = unruly();
+    let output = fixture.run("sample forks_untraced --runs 40 --json").success();
+    assert_eq!(output.json()["outcomes"]["returned"], 40);
+    assert_totals(&fixture, "steps", [3; 40].into_iter());
+    assert_totals(&fixture, "work", [0; 40].into_iter());
+}

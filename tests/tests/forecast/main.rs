@@ -153,3 +153,9 @@ fn awkward_observations_make_a_table_that_can_be_learnt() {
     fixture.run("report -o report.html").success();
     assert!(read_to_string(fixture.path("report.html")).unwrap().contains("class=\"band\""));
 }
+
+#[test]
+fn no_callback_runs_inside_unsafe_code_or_the_allocator() {
+    let fixture = learnt("fragile", include_str!("../../fixtures/unsafe_service.rs"), 2000);
+    fixture.cargo("run --quiet").success();
+}

@@ -26,7 +26,8 @@ fn a_build_gains_only_what_the_macros_and_the_prelude_need() {
         tree.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
     let macros = ["p2vlmc-macro", "proc-macro2", "quote", "syn", "unicode-ident"];
     let prelude = ["autocfg", "libm", "num-traits", "rand", "rand_core", "rand_distr"];
-    let expected = ["language-dormant", "p2vlmc"].into_iter().chain(macros).chain(prelude);
+    let expected =
+        ["language-dormant", "p2vlmc", "p2vlmc-protocol"].into_iter().chain(macros).chain(prelude);
     assert_eq!(packages, expected.collect());
 }
 

@@ -1,11 +1,9 @@
 //! Reads what the command stored, and splits each run into the calls that it made.
 
-use p2vlmc_learner::Runs;
 use p2vlmc_tests::Fixture;
-use p2vlmc_traces::{Event, Sample, Value};
+use p2vlmc_traces::{BlockId, CostId, Event, FunctionId, Input, Sample, Value};
 use std::collections::BTreeMap;
 use std::fs;
-use std::ops::ControlFlow;
 
 /// The samples in the fixture's folder of results.
 pub fn samples(fixture: &Fixture) -> Vec<Sample> {
@@ -27,43 +25,37 @@ pub struct Run {
 
 pub fn runs(sample: &Sample) -> Vec<Run> {
     let program = &sample.summary.program;
-    let stored = Runs::new(program, &sample.chunks);
-    let (mut runs, mut run) = (Vec::new(), Run::default());
-    let read = stored.read(&sample.chunks, |symbols, values| {
-        for event in symbols.iter().map(|&symbol| stored.alphabet.events[symbol as usize]) {
-            let mut charge = |cost: u32, amount| {
-                *run.costs.entry(program.costs[cost as usize].clone()).or_default() += amount;
-            };
-            match event {
-                Event::End(_) => {
-                    runs.push(std::mem::take(&mut run));
-                    continue;
-                }
-                Event::UnitCost(cost) => charge(cost, 1),
-                Event::Cost(cost) => match values.next() {
-                    Some(Value::Amount(amount)) => charge(cost, amount),
-                    other => panic!("a cost of {other:?}"),
-                },
-                Event::Observation(name) => {
-                    if let Some(Value::Number(number)) = values.next() {
-                        run.numbers.insert(program.observations[name as usize].clone(), number);
+    let (alphabet, mut runs) = (program.alphabet(), Vec::new());
+    for chunk in &sample.chunks {
+        let input = |run| Input::Seed { seed: 1, run };
+        for stored in chunk.unpack(&alphabet, 0, usize::MAX, input, |_| true).unwrap() {
+            let mut run = Run::default();
+            for (event, value) in stored.strands[0].events(&alphabet) {
+                let mut charge = |cost: CostId, amount| {
+                    *run.costs.entry(program[cost].clone()).or_default() += amount
+                };
+                match (event, value) {
+                    (Event::UnitCost(cost), _) => charge(cost, 1),
+                    (Event::Cost(cost), Some(Value::Amount(amount))) => charge(cost, amount),
+                    (Event::Cost(_), other) => panic!("a cost of {other:?}"),
+                    (Event::Observation(name), Some(Value::Number(number))) => {
+                        run.numbers.insert(program[name].clone(), number);
                     }
+                    _ => {}
                 }
-                _ => {}
+                run.events.push(event);
             }
-            run.events.push(event);
+            runs.push(run);
         }
-        Ok(ControlFlow::Continue(()))
-    });
-    assert!(read.unwrap());
+    }
     runs
 }
 
 /// The time from a body's entry or resumption to its next exit.
 pub struct Frame {
-    pub function: u32,
+    pub function: FunctionId,
     pub is_resumed: bool,
-    pub blocks: Vec<u32>,
+    pub blocks: Vec<BlockId>,
 }
 
 impl Run {
@@ -75,7 +67,9 @@ impl Run {
                 stack.push(Frame { function, is_resumed, blocks });
             };
             match event {
-                Event::Block { function, block: 0 } => enter(function, false, vec![0]),
+                Event::Block { function, block: BlockId::ENTRY } => {
+                    enter(function, false, vec![BlockId::ENTRY])
+                }
                 Event::Resume(function) => enter(function, true, Vec::new()),
                 Event::Block { function, block } => {
                     let frame = stack.last_mut().expect("a step outside any frame");

@@ -80,6 +80,16 @@ fn a_long_name_keeps_both_ends_in_the_picture() {
 }
 
 #[test]
+fn a_box_is_as_wide_as_its_name_is_displayed() {
+    let fixture = Fixture::empty();
+    // Each takes four cells: there are wide, combining and half-width characters.
+    fixture.write("runs.csv", "abcd,時計,e\u{301}tat,ｶﾀｶﾅ\nx,x,x,x\n");
+    fixture.json("net learn runs.csv -o net.svg");
+    let picture = std::fs::read_to_string(fixture.path("net.svg")).unwrap();
+    assert_eq!(picture.matches(r#"width="46" height="24""#).count(), 4, "{picture}");
+}
+
+#[test]
 fn variables_without_arcs_are_drawn_in_several_rows() {
     let fixture = Fixture::empty();
     let names = Vec::from_iter((0..100).map(|column| format!("c{column}")));

@@ -1,8 +1,8 @@
 //! Consecutive whole runs, compressed. Chunks can be written and read apart from each other.
 
-use super::FormatError;
 use super::codec::{Decoder, Encoder, GRAM};
-use crate::{Symbol, Values};
+use super::{Events, FormatError, Values};
+use crate::{Alphabet, Symbol, Value};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -67,30 +67,56 @@ impl Chunk {
         self.symbols == 0
     }
 
-    /// Passes the symbols to `visit` a slice at a time, until it breaks. All are below `alphabet`.
-    ///
-    /// `visit` takes a value for each symbol that has one, unless it wants none of them.
+    /// Passes the events to `visit`, a few thousand at a time, until it breaks.
     pub fn read<B>(
         &self,
-        alphabet: usize,
-        mut visit: impl FnMut(&[Symbol], &mut Values<'_>) -> ControlFlow<B>,
+        alphabet: &Alphabet,
+        mut visit: impl FnMut(&mut Events<'_>) -> ControlFlow<B>,
     ) -> Result<ControlFlow<B>, FormatError> {
-        let mut buffer = [[0; GRAM]; SLICE_GRAMS];
+        self.decode(alphabet, true, |symbols, values| {
+            let mut events = Events::new(alphabet, symbols, Values::new(values));
+            let flow = visit(&mut events);
+            if flow.is_continue() {
+                let unread = events.finish().ok_or(FormatError::Damaged)?;
+                *values = &values[values.len() - unread..];
+            }
+            Ok(flow)
+        })
+    }
+
+    /// As [`Self::read`], and faster, for a reader that wants no value.
+    pub fn read_symbols<B>(
+        &self,
+        alphabet: &Alphabet,
+        mut visit: impl FnMut(&[Symbol]) -> ControlFlow<B>,
+    ) -> Result<ControlFlow<B>, FormatError> {
+        self.decode(alphabet, false, |symbols, _| Ok(visit(symbols)))
+    }
+
+    /// Gives `visit` each slice of symbols, with the bytes of its segment's values from there on.
+    fn decode<B>(
+        &self,
+        alphabet: &Alphabet,
+        wants_values: bool,
+        mut visit: impl FnMut(&[Symbol], &mut &[u8]) -> Result<ControlFlow<B>, FormatError>,
+    ) -> Result<ControlFlow<B>, FormatError> {
+        let mut buffer = [[Symbol::default(); GRAM]; SLICE_GRAMS];
         let segments: Vec<Segment<'_>> =
             postcard::from_bytes(&self.segments).or(Err(FormatError::Damaged))?;
         for segment in segments {
             let [low, high, spelt] = segment.parts.each_ref().map(Compressed::unpack);
-            let (low, high, spelt, values) = (low?, high?, spelt?, segment.values.unpack()?);
+            let (low, high, spelt) = (low?, high?, spelt?);
+            let values = if wants_values { segment.values.unpack()? } else { Vec::new() };
             if low.len() != segment.symbols.div_ceil(GRAM) || high.len() != low.len() {
                 return Err(FormatError::Damaged);
             }
-            let (mut values, mut left) = (Values(&values), segment.symbols);
-            let mut decoder = Decoder::new(alphabet, &spelt);
+            let (mut values, mut left) = (&values[..], segment.symbols);
+            let mut decoder = Decoder::new(alphabet.events.len(), &spelt);
             for (low, high) in low.chunks(SLICE_GRAMS).zip(high.chunks(SLICE_GRAMS)) {
                 decoder.decode(low, high, &mut buffer).ok_or(FormatError::Damaged)?;
                 let symbols = &buffer.as_flattened()[..left.min(GRAM * SLICE_GRAMS)];
                 left -= symbols.len();
-                if let stop @ ControlFlow::Break(_) = visit(symbols, &mut values) {
+                if let stop @ ControlFlow::Break(_) = visit(symbols, &mut values)? {
                     return Ok(stop);
                 }
             }
@@ -136,6 +162,12 @@ impl ChunkWriter {
         }
     }
 
+    /// Appends one symbol that has a value.
+    pub fn push_valued(&mut self, symbol: Symbol, value: Value<'_>) {
+        super::events::append(value, &mut self.values);
+        self.extend(&[symbol], &[]);
+    }
+
     /// How many symbols would complete the current gram.
     #[inline]
     pub fn gram_room(&self) -> usize {
@@ -178,7 +210,7 @@ impl ChunkWriter {
         let segments = std::mem::take(&mut self.segments);
         let written = postcard::to_stdvec(&segments).expect("writing to memory cannot fail");
         let chunk = Chunk::new(runs, &segments, written.into_boxed_slice().into());
-        (chunk, seen.map(|symbol| symbol.0).collect())
+        (chunk, seen.map(|symbol| Symbol::new(symbol.0)).collect())
     }
 
     #[inline]
@@ -224,8 +256,10 @@ mod tests {
     use proptest::prelude::*;
 
     fn read_all(chunk: &Chunk, alphabet: usize) -> Result<Vec<Symbol>, FormatError> {
+        let labels = vec![String::new(); alphabet - crate::Outcome::ALL.len()];
+        let alphabet = crate::Program { labels, ..Default::default() }.alphabet();
         let mut all = Vec::new();
-        let _ = chunk.read(alphabet, |symbols, _| {
+        let _ = chunk.read_symbols(&alphabet, |symbols| {
             all.extend_from_slice(symbols);
             ControlFlow::<()>::Continue(())
         })?;
@@ -240,6 +274,7 @@ mod tests {
             symbols in (1..400u32).prop_flat_map(|size| prop::collection::vec(0..size, 0..6000)),
             piece in 1..5000usize,
         ) {
+            let symbols = Vec::from_iter(symbols.into_iter().map(Symbol::new));
             let mut writer = ChunkWriter::default();
             symbols.chunks(piece).for_each(|piece| writer.extend(piece, &[]));
             let (chunk, reached) = writer.finish(0..1);
@@ -251,7 +286,8 @@ mod tests {
 
     #[test]
     fn a_long_run_spans_segments() {
-        let symbols: Vec<Symbol> = (0..5_000_001).map(|i| i % 7 + i / 1_000_000).collect();
+        let symbols: Vec<Symbol> =
+            (0..5_000_001).map(|i| Symbol::new(i % 7 + i / 1_000_000)).collect();
         let mut writer = ChunkWriter::default();
         writer.extend(&symbols, &[]);
         let (chunk, _) = writer.finish(0..1);
@@ -261,7 +297,7 @@ mod tests {
 
     #[test]
     fn more_grams_than_numbers_come_back() {
-        let symbols: Vec<Symbol> = (0..1_200_000).map(|i| i / 8 % 70_000).collect();
+        let symbols: Vec<Symbol> = (0..1_200_000).map(|i| Symbol::new(i / 8 % 70_000)).collect();
         let mut writer = ChunkWriter::default();
         writer.extend(&symbols, &[]);
         assert!(read_all(&writer.finish(0..1).0, 70_000).unwrap() == symbols);
@@ -271,8 +307,8 @@ mod tests {
     fn a_symbol_outside_the_alphabet_is_damage() {
         for symbols in [[1, 9, 1], [1, 1, 9]] {
             let mut writer = ChunkWriter::default();
-            writer.extend(&symbols, &[]);
-            assert!(read_all(&writer.finish(0..1).0, 5).is_err());
+            writer.extend(&symbols.map(Symbol::new), &[]);
+            assert!(read_all(&writer.finish(0..1).0, 9).is_err());
         }
     }
 }

@@ -67,7 +67,7 @@ impl Encoder {
             self.known.insert(gram, number);
             self.latest = Some(number);
         }
-        for mut rest in gram {
+        for mut rest in gram.map(Symbol::get) {
             if self.seen.len() <= rest as usize {
                 self.seen.resize(rest as usize + 1, false);
             }
@@ -123,6 +123,6 @@ impl<'a> Decoder<'a> {
         if self.known.len() < NUMBERS {
             self.known.push(gram);
         }
-        gram.iter().all(|&symbol| (symbol as usize) < self.alphabet).then_some(gram)
+        gram.iter().all(|&symbol| symbol.index() < self.alphabet).then_some(gram)
     }
 }

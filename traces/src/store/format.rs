@@ -19,7 +19,7 @@ const MAX_VALUE_BYTES: u64 = 1 << 32;
 pub struct Format {
     /// One word for it.
     pub kind: &'static str,
-    /// The version that this release writes and reads.
+    /// The version that this release writes. It reads the earlier ones too.
     pub version: u32,
 }
 
@@ -30,11 +30,11 @@ pub enum FormatError {
     #[error("is not a p2vlmc {0}")]
     OtherKind(&'static str),
     /// Another release wrote it.
-    #[error("has format version {found}, but this cargo-p2vlmc reads version {supported}")]
+    #[error("has format version {found}, but this cargo-p2vlmc reads version {supported} at most")]
     OtherVersion {
         /// The file's version.
         found: u32,
-        /// The version that this release reads.
+        /// The latest version that this release reads.
         supported: u32,
     },
     /// It is not as it was written.
@@ -44,13 +44,23 @@ pub enum FormatError {
 
 /// A file whose envelope has been checked.
 pub struct Contents<'a> {
+    version: u32,
     pub records: &'a [u8],
     last_record: &'a [u8],
     pub checksum: u64,
 }
 
 impl Contents<'_> {
-    pub fn last_value<T: DeserializeOwned>(&self) -> Result<T, FormatError> {
+    /// `First` is the type that the value had in version 1 of the format.
+    pub fn last_value<First, T>(&self) -> Result<T, FormatError>
+    where
+        First: DeserializeOwned + Into<T>,
+        T: DeserializeOwned,
+    {
+        if self.version == 1 { self.unpack().map(First::into) } else { self.unpack() }
+    }
+
+    fn unpack<T: DeserializeOwned>(&self) -> Result<T, FormatError> {
         let mut bytes = Vec::new();
         let unpacked = zstd::Decoder::with_buffer(self.last_record)
             .and_then(|decoder| decoder.take(MAX_VALUE_BYTES).read_to_end(&mut bytes));
@@ -64,9 +74,18 @@ impl Format {
         self.begin(output)?.finish(value).map(drop)
     }
 
-    /// Reads what [`Self::write_value`] wrote.
+    /// Reads what [`Self::write_value`] wrote, in a format that has had only one version.
     pub fn read_value<T: DeserializeOwned>(self, file: &[u8]) -> Result<T, FormatError> {
-        self.open(file)?.last_value()
+        self.read_upgraded::<T, T>(file)
+    }
+
+    /// As [`Self::read_value`], in a format whose version 1 held a `First`.
+    pub fn read_upgraded<First, T>(self, file: &[u8]) -> Result<T, FormatError>
+    where
+        First: DeserializeOwned + Into<T>,
+        T: DeserializeOwned,
+    {
+        self.open(file)?.last_value::<First, T>()
     }
 
     pub(super) fn begin<W: Write>(self, output: W) -> io::Result<Envelope<W>> {
@@ -85,22 +104,22 @@ impl Format {
         };
         let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let version = str::from_utf8(&rest[..digits]).ok().and_then(|text| text.parse().ok());
-        match version {
-            Some(found) if found != self.version => {
-                Err(FormatError::OtherVersion { found, supported: self.version })
-            }
-            _ => split(file, prefix.len() + digits + 1).ok_or(FormatError::Damaged),
+        let found = version.ok_or(FormatError::Damaged)?;
+        if !(1..=self.version).contains(&found) {
+            return Err(FormatError::OtherVersion { found, supported: self.version });
         }
+        split(file, prefix.len() + digits + 1, found).ok_or(FormatError::Damaged)
     }
 }
 
-fn split(file: &[u8], header: usize) -> Option<Contents<'_>> {
+fn split(file: &[u8], header: usize, version: u32) -> Option<Contents<'_>> {
     let (covered, checksum) = file.split_last_chunk()?;
     let checksum = u64::from_le_bytes(*checksum);
     let (body, last_length) = covered.get(header..)?.split_last_chunk()?;
     let last_start = body.len().checked_sub(u64::from_le_bytes(*last_length).try_into().ok()?)?;
     let (records, last_record) = body.split_at(last_start);
     (!last_record.is_empty() && xxh3_64(covered) == checksum).then_some(Contents {
+        version,
         records,
         last_record,
         checksum,

@@ -2,14 +2,19 @@
 
 mod chunk;
 mod codec;
+mod events;
 mod format;
 mod import;
+mod run;
 mod sample;
+pub mod version1;
 
 pub use chunk::{Chunk, ChunkWriter};
 pub use codec::GRAM;
+pub use events::{Events, Part, Values};
 pub use format::{Format, FormatError};
 pub use import::{ImportError, import, may_have_title};
+pub use run::{Measurements, Run, Strand};
 pub use sample::{
     Corpus, CorpusFile, Ending, Inputs, Limits, Origin, Sample, SampleWriter, Summary, Tally,
 };

@@ -1,16 +1,19 @@
 //! A stored sample: the chunks of its runs in order, and then a summary.
 
 use super::format::Envelope;
-use super::{Chunk, Format, FormatError};
-use crate::{Event, Function, Outcome, Program, Symbol};
+use super::{Chunk, Format, FormatError, version1};
+use crate::{BlockId, CodeHash, CostId, Event, Function, ObservationId, Outcome, Program, Symbol};
+use crate::{Input, InputList};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
 use std::time::Duration;
 
-const FORMAT: Format = Format { kind: "sample", version: 1 };
+const FORMAT: Format = Format { kind: "sample", version: 2 };
 
 /// The recorded runs of one workload.
 #[derive(Clone, Debug)]
@@ -41,8 +44,8 @@ pub struct Summary {
 pub struct Origin {
     /// The workspace's root, where source paths start.
     pub root: String,
-    /// A hash of the workload's tokens.
-    pub workload_hash: u64,
+    /// What the workload's own code is recognised by.
+    pub workload_hash: CodeHash,
     /// The path and text of each source file that the runs reached.
     pub sources: Vec<(String, String)>,
     /// The runs' inputs.
@@ -60,6 +63,41 @@ pub enum Inputs {
     Seeded(u64),
     /// A file for each run.
     Corpus(Corpus),
+}
+
+impl Inputs {
+    /// The inputs of these runs, which a corpus must have files for.
+    pub fn of_runs(&self, runs: Range<u64>) -> InputList {
+        match self {
+            &Self::Seeded(seed) => InputList::Seeded { seed, runs },
+            Self::Corpus(Corpus { directory, files, .. }) => {
+                let input = |file: &CorpusFile| Input::File(Path::new(directory).join(&file.path));
+                InputList::Each(
+                    files[runs.start as usize..runs.end as usize].iter().map(input).collect(),
+                )
+            }
+        }
+    }
+
+    /// The input of one run.
+    pub fn of_run(&self, run: u64) -> Input {
+        self.of_runs(run..run + 1).get(0).into_owned()
+    }
+
+    /// The seed, unless the workload is over files.
+    pub fn seed(&self) -> Option<u64> {
+        if let Self::Seeded(seed) = *self { Some(seed) } else { None }
+    }
+
+    /// The corpus, if the workload is over files.
+    pub fn corpus(&self) -> Option<&Corpus> {
+        if let Self::Corpus(corpus) = self { Some(corpus) } else { None }
+    }
+
+    /// The path of a run's file in its package, if the workload is over files.
+    pub fn file_of(&self, run: u64) -> Option<&str> {
+        Some(&self.corpus()?.files.get(run as usize)?.path)
+    }
 }
 
 /// The files of a workload over files.
@@ -89,6 +127,11 @@ pub struct Limits {
     pub max_steps: u64,
     /// The longest that it may take.
     pub timeout: Duration,
+}
+
+impl Limits {
+    /// Far more than a run that is meant to be one of thousands takes.
+    pub const DEFAULT: Self = Self { max_steps: 100_000_000, timeout: Duration::from_secs(10) };
 }
 
 /// Counts over some runs.
@@ -164,22 +207,22 @@ impl Program {
     /// The functions that the counted runs entered.
     pub fn functions_in(&self, tally: &Tally) -> impl Iterator<Item = &Function> + use<'_> {
         self.events_in(tally).filter_map(|event| match event {
-            Event::Block { function, block: 0 } => Some(&self.functions[function as usize]),
+            Event::Block { function, block: BlockId::ENTRY } => Some(&self[function]),
             _ => None,
         })
     }
 
     /// The named costs that the counted runs have, ascending.
-    pub fn costs_in(&self, tally: &Tally) -> impl Iterator<Item = u32> + use<> {
+    pub fn costs_in(&self, tally: &Tally) -> impl Iterator<Item = CostId> + use<> {
         let costs = self.events_in(tally).filter_map(|event| match event {
             Event::Cost(cost) | Event::UnitCost(cost) => Some(cost),
             _ => None,
         });
-        costs.collect::<BTreeSet<u32>>().into_iter()
+        costs.collect::<BTreeSet<CostId>>().into_iter()
     }
 
     /// The observations that the counted runs have, ascending.
-    pub fn observations_in(&self, tally: &Tally) -> impl Iterator<Item = u32> + use<> {
+    pub fn observations_in(&self, tally: &Tally) -> impl Iterator<Item = ObservationId> + use<> {
         self.events_in(tally).filter_map(|event| match event {
             Event::Observation(name) => Some(name),
             _ => None,
@@ -189,7 +232,7 @@ impl Program {
     fn events_in(&self, tally: &Tally) -> std::vec::IntoIter<Event> {
         let events = self.alphabet().events;
         let reached =
-            tally.reached.iter().filter_map(|&symbol| events.get(symbol as usize).copied());
+            tally.reached.iter().filter_map(|&symbol| events.get(symbol.index()).copied());
         reached.collect::<Vec<_>>().into_iter()
     }
 }
@@ -197,23 +240,26 @@ impl Program {
 impl Sample {
     /// Reads the bytes of a sample's file. The chunks share them, and copy nothing.
     pub fn from_bytes(file: impl Into<Bytes>) -> Result<Self, FormatError> {
-        let (summary, chunks, checksum) = FORMAT.read_runs(file.into())?;
+        let (summary, chunks, checksum) = FORMAT.read_runs::<version1::Summary, _>(file.into())?;
         Ok(Self { summary, chunks, checksum })
     }
 }
 
 impl Format {
     /// Reads what a [`SampleWriter`] wrote: the last record, the chunks, and the file's checksum.
-    pub fn read_runs<T: DeserializeOwned>(
-        self,
-        file: Bytes,
-    ) -> Result<(T, Vec<Chunk>, u64), FormatError> {
+    ///
+    /// In version 1 of the format, the last record was a `First`.
+    pub fn read_runs<First, T>(self, file: Bytes) -> Result<(T, Vec<Chunk>, u64), FormatError>
+    where
+        First: DeserializeOwned + Into<T>,
+        T: DeserializeOwned,
+    {
         let contents = self.open(&file)?;
         let (mut chunks, mut rest) = (Vec::new(), file.slice_ref(contents.records));
         while !rest.is_empty() {
             chunks.push(Chunk::take_from(&mut rest).or(Err(FormatError::Damaged))?);
         }
-        Ok((contents.last_value()?, chunks, contents.checksum))
+        Ok((contents.last_value::<First, T>()?, chunks, contents.checksum))
     }
 }
 

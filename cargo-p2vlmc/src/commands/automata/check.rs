@@ -2,9 +2,9 @@
 
 use super::answer::{Checked, Estimated, Outcome};
 use super::{Subject, trajectories};
-use crate::Status;
 use crate::console::{self, short};
 use crate::session::Session;
+use crate::status::Status;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
 use p2vlmc_automata::{Answer, Query, Settings};

@@ -6,11 +6,11 @@ mod plot;
 mod sample;
 mod trajectories;
 
-use crate::Status;
 use crate::arguments::DEFAULT_SEED;
 use crate::console;
 use crate::input::{self, cannot_read};
 use crate::session::Session;
+use crate::status::Status;
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand, value_parser};
 use p2vlmc_automata::{Model, Settings, limits};

@@ -1,7 +1,7 @@
 //! The SVG plot of a `simulate` query.
 
-use crate::chart::{Axis, BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH, frame};
 use crate::console::counted;
+use crate::pictures::chart::{Axis, BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH, frame};
 use maud::{Markup, html};
 use p2vlmc_automata::Trajectory;
 use std::fmt::Write;

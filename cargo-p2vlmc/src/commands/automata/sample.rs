@@ -1,10 +1,10 @@
 //! `automata sample`: a table for `net learn`, or one run's observations for `net watch`.
 
 use super::{Subject, push_number, quoted};
-use crate::Status;
 use crate::console::{self, count, counted};
 use crate::output::write_output;
 use crate::session::Session;
+use crate::status::Status;
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use p2vlmc_automata::{Cell, Model, Property, Sampler};

@@ -1,20 +1,17 @@
 //! `diff`: a gate for CI. It samples the current code, and leaves the stored results alone.
 
 mod baseline;
-mod judge;
-mod measure;
-mod paired;
 mod show;
 
-use crate::Status;
 use crate::arguments::{DEFAULT_SEED, RunLimits, not_negative, runs};
 use crate::console::{self, counted};
-use crate::names::{self, FullName};
 use crate::session::Session;
+use crate::stages::sampling;
+use crate::status::Status;
 use anyhow::{Result, bail};
-use baseline::{Baseline, Entry};
-use judge::Judgement;
-use measure::{Measured, Setup};
+use baseline::Baseline;
+use p2vlmc_analysis::gate::{Entry, Judgement, Measured, Setup};
+use p2vlmc_recorder::{FullName, Goal, Recorder, Shown, Workload, names};
 use serde::Serialize;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -65,7 +62,7 @@ fn save(session: &Session, arguments: &Arguments, path: &Path) -> Result<Status>
     }
     let mut saved = Vec::new();
     for workload in session.workloads(arguments.name.as_deref())? {
-        let entry = Measured::new(session, workload, setup)?.entry()?;
+        let entry = measure(session, workload, setup)?.entry()?;
         saved.push(Saved::new(&workload.name, &entry));
         baseline.workloads.insert(workload.full_name.to_folder(), entry);
     }
@@ -117,20 +114,37 @@ fn judge(session: &Session, arguments: &Arguments, path: &Path) -> Result<Status
     }
 
     Ok(session.each(&saved, |(name, before)| {
-        let judgement = match current(name) {
-            Some(workload) => Judgement::new(
-                before,
-                &Measured::new(session, workload, before.setup)?,
-                arguments.tolerance,
-            )?,
-            None => Judgement::gone(name.shortest_among(all_saved.iter())),
+        let measured =
+            current(name).map(|workload| measure(session, workload, before.setup)).transpose()?;
+        let (name, judgement) = match &measured {
+            Some(now) => {
+                (now.summary.name.clone(), Judgement::new(before, now, arguments.tolerance)?)
+            }
+            None => (name.shortest_among(all_saved.iter()), Judgement::gone()),
         };
+        let origin = measured.as_ref().and_then(|now| now.summary.origin.as_ref());
+        let verdict = show::Verdict::new(&name, &judgement, origin.map(|origin| &origin.inputs));
         match arguments.markdown {
-            true => console::print(show::Markdown(&judgement))?,
-            false => session.print(&judgement)?,
+            true => console::print(show::Markdown(&verdict))?,
+            false => session.print(&verdict)?,
         }
-        Ok(if judgement.regressed { Status::Finding } else { Status::Done })
+        Ok(if judgement.has_regressed() { Status::Finding } else { Status::Done })
     }))
+}
+
+/// Samples the current code, in memory.
+fn measure(session: &Session, workload: &Workload, setup: Setup) -> Result<Measured> {
+    let recorder = Recorder::start(workload, setup.limits(), Shown::Nothing)?;
+    let inputs = recorder.inputs(setup.seed)?;
+    let runs = inputs.corpus().map_or(setup.runs, |corpus| corpus.files.len() as u64);
+    let mut chunks = Vec::new();
+    let (tally, _, times) =
+        sampling::record_timed(session, &recorder, &inputs, &Goal::Runs(0..runs), |chunk| {
+            chunks.push(chunk);
+            Ok(())
+        })?;
+    let summary = recorder.summary(inputs, tally, None);
+    Ok(Measured::new(summary, chunks, setup.seed, session.profile(), times.mean_nanoseconds())?)
 }
 
 #[derive(Serialize)]

@@ -1,9 +1,9 @@
 //! The Markov chain for model checkers: Storm's DRN, and the PRISM language.
 
-use crate::commands::stored::Stored;
-use crate::source::{Position, Source};
+use crate::stored::Stored;
 use anyhow::Result;
-use p2vlmc_learner::{Chain, Model};
+use p2vlmc_analysis::source::{Position, Source};
+use p2vlmc_learner::{Chain, Model, StateId};
 use p2vlmc_traces::Outcome;
 use std::collections::HashSet;
 use std::io::Write;
@@ -13,7 +13,7 @@ use std::ops::Range;
 pub struct Labelled {
     chain: Chain,
     /// The chain's states, in the new order. The endings and the start keep their numbers.
-    states: Vec<u32>,
+    states: Vec<StateId>,
     numbers: Vec<u32>,
     labels: Vec<(String, Range<usize>)>,
     reward: String,
@@ -21,14 +21,15 @@ pub struct Labelled {
 
 impl Labelled {
     pub fn new(stored: &Stored, model: &Model) -> Result<Self> {
-        let (chain, source) = (model.chain()?, Source::of(&stored.sample.summary));
+        let learnt = model.as_chain();
+        let (chain, source) = (learnt.chain()?, Source::of(&stored.sample.summary));
         let position =
-            |&state: &u32| source.position(model.locations.block(chain.location(state)?)?);
-        let mut states: Vec<u32> = (0..chain.state_count()).collect();
-        states[Chain::START as usize + 1..]
+            |&state: &StateId| source.position(learnt.locations.block(chain.location(state)?)?);
+        let mut states = Vec::from_iter(chain.states());
+        states[Chain::START.index() + 1..]
             .sort_by_cached_key(|state| (position(state), chain.cost(*state)));
         let mut numbers = vec![0; states.len()];
-        (0..).zip(&states).for_each(|(number, &state)| numbers[state as usize] = number);
+        (0..).zip(&states).for_each(|(number, &state)| numbers[state.index()] = number);
 
         let mut labels = vec![("done".to_owned(), 0..Outcome::ALL.len())];
         labels.extend(
@@ -57,7 +58,7 @@ impl Labelled {
         writeln!(output, "@type: DTMC\n@parameters\n\n@reward_models\n{}", self.reward)?;
         writeln!(output, "@nr_states\n{count}\n@nr_choices\n{count}\n@model")?;
         let mut labels = vec![String::new(); count];
-        labels[Chain::START as usize] += " init";
+        labels[Chain::START.index()] += " init";
         for (label, range) in &self.labels {
             labels[range.clone()].iter_mut().for_each(|labels| *labels += &format!(" {label}"));
         }
@@ -79,7 +80,7 @@ impl Labelled {
             output,
             "module program\n  s : [0..{}] init {};",
             self.states.len() - 1,
-            Chain::START
+            Chain::START.get()
         )?;
         for (number, &state) in self.states.iter().enumerate() {
             let updates: Vec<String> =
@@ -107,10 +108,10 @@ impl Labelled {
     }
 
     /// Ascending by target. An ending leads to itself.
-    fn transitions(&self, state: u32) -> Vec<(u32, f64)> {
+    fn transitions(&self, state: StateId) -> Vec<(u32, f64)> {
         let mut all: Vec<_> =
-            self.chain.transitions(state).map(|(to, p)| (self.numbers[to as usize], p)).collect();
-        all.extend((state < Chain::START).then_some((state, 1.0)));
+            self.chain.transitions(state).map(|(to, p)| (self.numbers[to.index()], p)).collect();
+        all.extend((state < Chain::START).then_some((state.get(), 1.0)));
         all.sort_by_key(|transition| transition.0);
         all
     }

@@ -1,26 +1,31 @@
 //! The Markov chain, and the control-flow graph, for Graphviz.
 
-use crate::commands::stored::Stored;
 use crate::console::{percent, real};
-use crate::source::Source;
+use crate::pictures::graphviz::dot_string;
+use crate::stored::Stored;
+use crate::words::lines::way;
 use anyhow::Result;
+use p2vlmc_analysis::source::Source;
 use p2vlmc_learner::{Chain, EXIT, Model, Profile};
 use std::io::Write;
 
 pub fn write_chain(output: &mut dyn Write, stored: &Stored, model: &Model) -> Result<()> {
-    let (chain, names) = (model.chain()?, model.locations.names(stored.program(), model.cost));
+    let learnt = model.as_chain();
+    let (chain, names) = (learnt.chain()?, learnt.locations.names(stored.program(), model.cost));
     writeln!(output, "digraph {} {{\n  node [shape=box];", dot_string(stored.name()))?;
-    let mut is_reached = [false; Chain::START as usize];
-    for state in Chain::START..chain.state_count() {
-        let name = chain.location(state).map_or("start", |location| &names[location as usize]);
-        writeln!(output, "  {state} [label={}];", dot_string(name))?;
+    let mut is_reached = [false; Chain::START.index()];
+    for state in chain.states().skip(Chain::START.index()) {
+        let number = state.get();
+        let name = chain.location(state).map_or("start", |location| &names[location.index()]);
+        writeln!(output, "  {number} [label={}];", dot_string(name))?;
         for (target, probability) in chain.transitions(state) {
             writeln!(
                 output,
-                "  {state} -> {target} [label={}];",
+                "  {number} -> {} [label={}];",
+                target.get(),
                 dot_string(&percent(probability))
             )?;
-            is_reached.get_mut(target as usize).into_iter().for_each(|ending| *ending = true);
+            is_reached.get_mut(target.index()).into_iter().for_each(|ending| *ending = true);
         }
     }
     for (state, outcome) in
@@ -35,28 +40,29 @@ pub fn write_graph(output: &mut dyn Write, stored: &Stored) -> Result<()> {
     let (source, profile) = (Source::of(&stored.sample.summary), Profile::of(&stored.runs())?);
     writeln!(output, "digraph {} {{\n  node [shape=box];", dot_string(stored.name()))?;
     for (function, symbols) in source.graphs() {
-        if profile.visits[symbols.start as usize] == 0.0 {
+        if profile.visits(symbols[0]) == 0.0 {
             continue;
         }
         let (first, title) =
-            (symbols.start, function.map_or(stored.name(), |function| &function.path));
+            (symbols[0].get(), function.map_or(stored.name(), |function| &function.path));
         writeln!(output, "  subgraph cluster_{first} {{\n    label={};", dot_string(title))?;
         writeln!(output, "    end_{first} [label=\"end\", shape=oval];")?;
         for symbol in symbols {
+            let number = symbol.get();
             let text = source.position(symbol).map_or("", |position| source.text(position).trim());
             let label = format!(
                 "{}  {text}\n{} per run",
-                source.way(symbol),
-                real(profile.visits[symbol as usize])
+                way(&source, symbol),
+                real(profile.visits(symbol))
             );
-            writeln!(output, "    {symbol} [label={}];", dot_string(&label))?;
+            writeln!(output, "    {number} [label={}];", dot_string(&label))?;
             for (target, probability) in source.edges(&profile, symbol) {
                 let target =
-                    if target == EXIT { format!("end_{first}") } else { target.to_string() };
+                    if target == EXIT { format!("end_{first}") } else { target.get().to_string() };
                 let style = if probability == 0.0 { ", style=dashed" } else { "" };
                 writeln!(
                     output,
-                    "    {symbol} -> {target} [label={}{style}];",
+                    "    {number} -> {target} [label={}{style}];",
                     dot_string(&percent(probability))
                 )?;
             }
@@ -64,19 +70,4 @@ pub fn write_graph(output: &mut dyn Write, stored: &Stored) -> Result<()> {
         writeln!(output, "  }}")?;
     }
     Ok(writeln!(output, "}}")?)
-}
-
-/// Graphviz reads backslashes and HTML entities inside a label, too.
-pub fn dot_string(text: &str) -> String {
-    let escaped =
-        text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\n");
-    format!("\"{}\"", escaped.replace(char::is_control, " "))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn text_stays_text() {
-        assert_eq!(super::dot_string("a\"]; \\N &lt;\r\nb\\"), r#""a\"]; \\N &amp;lt; \nb\\""#);
-    }
 }

@@ -1,23 +1,24 @@
 //! The contexts with their counts, and the control-flow graph, as JSON.
 
-use crate::commands::fit::Description;
-use crate::commands::stored::Stored;
-use crate::source::Source;
+use crate::stored::Stored;
+use crate::words::learnt::Description;
 use anyhow::Result;
-use p2vlmc_learner::{EXIT, LocationId, Model, Profile};
+use p2vlmc_analysis::source::Source;
+use p2vlmc_learner::{ContextTree, EXIT, LocationId, Model, Profile};
 use p2vlmc_traces::{BlockKind, Symbol};
 use serde::{Serialize, Serializer};
 use std::io::Write;
 
 pub fn write(output: &mut dyn Write, stored: &Stored, model: &Model) -> Result<()> {
-    let names = &model.locations.names(stored.program(), model.cost);
+    let learnt = model.as_chain();
+    let names = &learnt.locations.names(stored.program(), model.cost);
     let document = Document {
         format: "p2vlmc model",
         version: 1,
         workload: stored.name(),
         description: Description::new(model, stored.program()),
-        starts: Counts(model.tree.starts(), names),
-        contexts: Contexts(model, names),
+        starts: Counts(learnt.tree.starts(), names),
+        contexts: Contexts(&learnt.tree, names),
         graph: graph(stored)?,
     };
     // Unwrapped, so that a closed pipe is seen for what it is.
@@ -41,12 +42,12 @@ struct Counts<'a>(&'a [(LocationId, u64)], &'a [String]);
 
 impl Serialize for Counts<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|&(next, count)| (&self.1[next as usize], count)))
+        serializer.collect_map(self.0.iter().map(|&(next, count)| (&self.1[next.index()], count)))
     }
 }
 
 /// Written as they are visited, since spelt out they can be far larger than the tree.
-struct Contexts<'a>(&'a Model, &'a [String]);
+struct Contexts<'a>(&'a ContextTree, &'a [String]);
 
 impl Serialize for Contexts<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -55,10 +56,10 @@ impl Serialize for Contexts<'_> {
             context: Vec<&'a String>,
             counts: Counts<'a>,
         }
-        let Self(model, names) = *self;
-        serializer.collect_seq(model.tree.contexts().map(|context| Entry {
+        let Self(tree, names) = *self;
+        serializer.collect_seq(tree.contexts().map(|context| Entry {
             context:
-                context.locations.iter().rev().map(|&location| &names[location as usize]).collect(),
+                context.locations.iter().rev().map(|&location| &names[location.index()]).collect(),
             counts: Counts(context.counts, names),
         }))
     }
@@ -96,18 +97,18 @@ fn graph(stored: &Stored) -> Result<Vec<Node<'_>>> {
     let mut names = stored.program().step_names();
     let mut nodes = Vec::new();
     for (_, symbols) in source.graphs() {
-        for id in symbols.clone() {
+        for id in symbols {
             let edges = source.edges(&profile, id).into_iter();
             nodes.push(Node {
                 id,
-                name: std::mem::take(&mut names[id as usize]),
+                name: std::mem::take(&mut names[id.index()]),
                 block: source.block(id).map(|(function, block)| Block {
                     function: &function.path,
                     file: &function.file,
                     line: block.line,
                     kind: block.kind,
                 }),
-                mean_visits: profile.visits[id as usize],
+                mean_visits: profile.visits(id),
                 edges: edges
                     .map(|(to, probability)| Edge { to: (to != EXIT).then_some(to), probability })
                     .collect(),

@@ -4,13 +4,10 @@ mod checkers;
 mod dot;
 mod json;
 
-pub use dot::dot_string;
-
-use super::Stored;
-use crate::Status;
-
 use crate::output::write_output;
 use crate::session::Session;
+use crate::status::Status;
+use crate::stored::Stored;
 use anyhow::Result;
 use std::path::PathBuf;
 

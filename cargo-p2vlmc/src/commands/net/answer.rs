@@ -2,7 +2,7 @@
 
 use super::number_in;
 use crate::console::{self, count, percent, real};
-use crate::plot::bar;
+use crate::pictures::plot::bar;
 use anyhow::{Result, ensure};
 use clap::Args;
 use p2vlmc_monitor::{Forecast, NEVER, Variable};

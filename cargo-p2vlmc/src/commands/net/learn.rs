@@ -1,11 +1,13 @@
 //! `net learn`: from a table to a network.
 
-use super::files::{self, MAX_BYTES, Output};
+use super::files::Output;
 use super::number_in;
 use crate::arguments::DEFAULT_SEED;
 use crate::console::{self, counted};
 use crate::input;
-use crate::{Status, session::Session};
+use crate::networks::{MAX_BYTES, show_notes};
+use crate::session::Session;
+use crate::status::Status;
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
@@ -153,7 +155,7 @@ impl Reading {
                 .collect(),
         };
         let (table, notes) = input::parse(path, MAX_BYTES, |text| csv::read(text, &format))?;
-        files::show_notes(path, &notes);
+        show_notes(path, &notes);
         Ok(table)
     }
 }

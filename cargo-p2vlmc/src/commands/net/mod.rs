@@ -2,19 +2,18 @@
 
 mod answer;
 mod files;
-mod layers;
 mod learn;
 mod lines;
 mod monitor;
-pub mod picture;
 mod query;
 mod request;
 
-use crate::{Status, console, session::Session};
+use crate::networks::read_network;
+use crate::status::Status;
+use crate::{console, session::Session};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use files::Output;
-pub use files::read_network;
 use std::path::PathBuf;
 
 #[derive(Subcommand)]

@@ -1,9 +1,9 @@
 //! Gives a watcher the evidence of the command line, and of each request.
 
 use super::answer::{Answer, Figures};
-use super::files::read_network;
 use super::request::Request;
 use crate::console;
+use crate::networks::read_network;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use p2vlmc_forecast::{Definitions, Measure};

@@ -1,8 +1,8 @@
 //! The truth beside the model, as SVG.
 
-use crate::chart::{Axis, BOTTOM, LEFT, RIGHT, TOP, frame};
 use crate::console::{count, percent};
-use crate::plot;
+use crate::pictures::chart::{Axis, BOTTOM, LEFT, RIGHT, TOP, frame};
+use crate::pictures::plot;
 use maud::{Markup, html};
 use p2vlmc_learner::Distribution;
 use std::fmt::Write;

@@ -9,13 +9,14 @@ use p2vlmc_traces::Program;
 const MAX_DEPTH: usize = 12;
 
 pub fn tree(model: &Model, program: &Program, max_nodes: usize) -> Markup {
-    let name = model.locations.namer(program, model.cost);
-    let branches = model.tree.outline(max_nodes.min(400), MAX_DEPTH);
-    let contexts = model.tree.context_count();
+    let learnt = model.as_chain();
+    let name = learnt.locations.namer(program, model.cost);
+    let branches = learnt.tree.outline(max_nodes.min(400), MAX_DEPTH);
+    let contexts = model.node_count();
     html! {
         p {
-            "The " (model.locations.scheme.name()) " model of steps has " (counted(contexts, "context")) ", of order up to "
-            (model.tree.order()) ". Below are the most frequent ones that make a choice. Each level looks further back."
+            "The " (model.scheme().name()) " model of steps has " (counted(contexts, "context")) ", of order up to "
+            (model.order()) ". Below are the most frequent ones that make a choice. Each level looks further back."
         }
         div.tree { @for branch in &branches { (node(branch, &name)) } }
     }

@@ -1,55 +1,35 @@
 //! The network of a workload's properties, and how its forecast of one run narrows.
 
 use super::chart::cost_ticks;
-use crate::chart::{Axis, BOTTOM, LEFT, RIGHT, TOP, frame};
-use crate::commands::net::{picture, read_network};
-use crate::commands::stored::Stored;
 use crate::console::count;
-use crate::record::run_name;
+use crate::networks::read_network;
+use crate::pictures::chart::{Axis, BOTTOM, LEFT, RIGHT, TOP, frame};
+use crate::pictures::network as picture;
+use crate::stored::Stored;
 use anyhow::{Context, Result, ensure};
 use maud::{Markup, html};
-use p2vlmc_forecast::{Effort, Stage, Tracker, choose, learn, replay};
-use p2vlmc_learner::{Cost, Runs};
+use p2vlmc_analysis::ForecastPreview;
+use p2vlmc_forecast::Tracker;
+use p2vlmc_recorder::run_name;
 use std::path::Path;
 use std::sync::Arc;
 
-const LEVELS: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
-const POINTS: u64 = 80;
-/// With fewer runs, a network would mostly show its prior.
-const LEAST_RUNS: usize = 100;
-
 /// Without a file, the network is one that is quick to find.
 pub fn section(stored: &Stored, file: Option<&Path>) -> Result<Markup> {
-    let program = stored.program();
-    let (end, chunks) = Effort::QUICK.window(&stored.sample.summary.tally, &stored.sample.chunks);
-    let mut runs = Runs::new(program, chunks).map(|run| (run.total(Cost::Steps), run.number))?;
-    runs.truncate(end as usize);
-    runs.sort_unstable();
-    let (steps, shown) = runs[runs.len() * 9 / 10];
-    if steps < 2 || (file.is_none() && runs.len() < LEAST_RUNS) {
-        return Ok(
-            html! { p.note { "There are too few runs, or too few steps in them, to forecast." } },
-        );
-    }
-    let (network, mut tracker) = match file {
+    let too_little =
+        || html! { p.note { "There are too few runs, or too few steps in them, to forecast." } };
+    let Some(preview) = ForecastPreview::of(&stored.sample)? else { return Ok(too_little()) };
+    let found = match file {
         Some(file) => {
             let network = Arc::new(read_network(file)?);
-            let tracker = Tracker::new(network.clone(), program);
-            (
-                network,
-                tracker.with_context(|| {
-                    format!("{} cannot forecast `{}`", file.display(), stored.name())
-                })?,
-            )
+            let tracker = Tracker::new(network.clone(), stored.program()).with_context(|| {
+                format!("{} cannot forecast `{}`", file.display(), stored.name())
+            })?;
+            Some((network, tracker))
         }
-        None => {
-            let definitions = choose(&stored.sample.summary, chunks, Effort::QUICK)?.definitions;
-            let network =
-                Arc::new(learn(&definitions, program, chunks, |run| run < end && run != shown)?);
-            (network.clone(), Tracker::with(network, definitions, program)?)
-        }
+        None => preview.quick_network()?,
     };
-
+    let Some((network, mut tracker)) = found else { return Ok(too_little()) };
     let learnt_from = &tracker.definitions().workload;
     ensure!(
         learnt_from == stored.name(),
@@ -57,20 +37,7 @@ pub fn section(stored: &Stored, file: Option<&Path>) -> Result<Markup> {
         stored.name()
     );
 
-    let mut stops: Vec<u64> = (0..=POINTS).map(|point| 1 + (steps - 1) * point / POINTS).collect();
-    stops.dedup();
-    let mut points = Vec::new();
-    for chunk in chunks.iter().filter(|chunk| chunk.runs.contains(&shown)) {
-        let stops = |run| (run == shown).then_some(&stops[..]);
-        replay(chunk, &program.alphabet(), &mut tracker, stops, |tracker, _, stage| {
-            if let (Stage::Stop(_), Ok(outlook)) = (stage, tracker.outlook()) {
-                points.push((
-                    outlook.steps() as f64,
-                    LEVELS.map(|level| outlook.quantile(level) as f64),
-                ));
-            }
-        })?;
-    }
+    let (points, shown, steps) = (preview.forecasts(&mut tracker)?, preview.run, preview.steps);
     Ok(html! {
         p {
             "The forecast of " (run_name(stored.inputs(), shown)) " as it went on: the median, with the 50% and 90% intervals. "

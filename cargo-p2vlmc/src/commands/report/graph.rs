@@ -1,8 +1,9 @@
 //! Control-flow graphs as SVG: blocks in source order, jumps ahead on the right and back on the left.
 
 use crate::console::{percent, real, short};
-use crate::source::Source;
+use crate::words::lines::way;
 use maud::{Markup, html};
+use p2vlmc_analysis::source::Source;
 use p2vlmc_learner::{EXIT, Profile};
 use p2vlmc_traces::Symbol;
 
@@ -17,16 +18,15 @@ const MAX_EDGES: usize = 6;
 
 /// The graphs of the hottest functions.
 pub fn graphs(source: &Source<'_>, profile: &Profile, mut blocks_left: usize) -> Markup {
-    let steps = |symbols: &std::ops::Range<Symbol>| {
-        symbols.clone().map(|s| profile.visits[s as usize]).sum::<f64>()
-    };
+    let steps =
+        |symbols: &[Symbol]| symbols.iter().map(|&symbol| profile.visits(symbol)).sum::<f64>();
     let mut functions = source.graphs();
     functions.retain(|(_, symbols)| steps(symbols) > 0.0);
     functions.sort_by(|a, b| steps(&b.1).total_cmp(&steps(&a.1)));
     let mut shown = Vec::new();
     for (function, symbols) in &functions {
-        let mut blocks: Vec<Symbol> = symbols.clone().collect();
-        blocks.sort_by(|&a, &b| profile.visits[b as usize].total_cmp(&profile.visits[a as usize]));
+        let mut blocks = symbols.clone();
+        blocks.sort_by(|&a, &b| profile.visits(b).total_cmp(&profile.visits(a)));
         blocks.truncate(MAX_BLOCKS);
         blocks.sort_unstable();
         shown.push((
@@ -106,8 +106,8 @@ fn draw(source: &Source<'_>, profile: &Profile, blocks: &[Symbol]) -> Markup {
             @for (row, &block) in blocks.iter().enumerate() {
                 @let text = source.position(block).map_or("", |position| source.text(position).trim());
                 rect x=(left) y=(top(row)) width=(BOX_WIDTH) height=(BOX_HEIGHT) rx="4" {}
-                text.code x=(left + 6.0) y=(top(row) + 15.0) { (format!("{:.48}", format!("{}  {text}", source.way(block)))) }
-                text.end x=(left + BOX_WIDTH - 6.0) y=(top(row) + 15.0) { (real(profile.visits[block as usize])) "×" }
+                text.code x=(left + 6.0) y=(top(row) + 15.0) { (format!("{:.48}", format!("{}  {text}", way(source, block)))) }
+                text.end x=(left + BOX_WIDTH - 6.0) y=(top(row) + 15.0) { (real(profile.visits(block))) "×" }
             }
             rect x=(left) y=(top(blocks.len())) width=(BOX_WIDTH) height=(BOX_HEIGHT) rx="11" {}
             text.middle x=(centre) y=(top(blocks.len()) + 15.0) { "end" }

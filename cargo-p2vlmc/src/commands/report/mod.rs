@@ -7,21 +7,27 @@ mod contexts;
 mod forecast;
 mod graph;
 
-use super::dist::Answer;
-use super::fit::Description;
-use super::growth::Growth;
-use super::hotspots::{HotFunction, Hotspots};
-use super::sampled::Failure;
-use super::stored::Stored;
-use crate::Status;
 use crate::console::{self, count, counted, percent, real, short};
 use crate::output::write_output;
 use crate::session::Session;
-use crate::source::Source;
+use crate::status::Status;
 use crate::store::{FRESH, Store};
+use crate::stored::Stored;
+use crate::words::distribution::cells;
+use crate::words::growth::ShownGrowth;
+use crate::words::history::Explained;
+use crate::words::hotspots::function_name;
+use crate::words::learnt::Description;
+use crate::words::lines::{branches, line_name};
+use crate::words::sampled::Failure;
+use crate::words::time::ShownTime;
 use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use p2vlmc_learner::{Cost, Distances, Histogram, Model, Solution, judge};
+use p2vlmc_analysis::blame::{HotFunction, Hotspots};
+use p2vlmc_analysis::{Comparison, Estimates};
+use p2vlmc_learner::{Cost, Distances, Histogram, Model};
+use p2vlmc_recorder::run_name;
+use p2vlmc_traces::Inputs;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -107,8 +113,7 @@ fn workload(
     let histograms = stored.runs().histograms(&costs)?;
     let fresh: BTreeMap<String, Histogram> =
         store.read_beside(&stored.full_name, &stored.sample, FRESH).unwrap_or_default();
-    let source = Source::of(summary);
-    let hotspots = Hotspots::new(store, stored, &source, Some(0.99), None)?;
+    let hotspots = stored.hotspots(store, Some(0.99), None)?;
     let failures = Failure::all(&summary.tally, stored.inputs());
     Ok(html! {
         p.lead { (counted(summary.tally.runs, "run")) ", " (counted(summary.tally.steps, "step")) }
@@ -117,19 +122,19 @@ fn workload(
         }
         @if models.len() < fitted.models.len() { p.note { "Other costs are left out; `dist --cost` shows them." } }
         @for index in summary.program.observations_in(&summary.tally).take(OBSERVATIONS.div_ceil(sharing)) {
-            @let name = &summary.program.observations[index as usize];
+            @let name = &summary.program[index];
             h2 { "Steps by " (short(name)) }
-            pre { (Growth::new(stored, Cost::Steps, name)?) }
+            pre { (ShownGrowth::new(name, stored.growth(Cost::Steps, name)?)) }
         }
         h2 { "Failing runs" }
         @if failures.is_empty() { p { "Every run returned." } }
         @for failure in &failures { pre { (failure) } }
-        (slowest(&hotspots))
+        (slowest(&hotspots, stored.inputs()))
         @if !hotspots.functions.is_empty() { h2 { "Source" } }
         (listings(&hotspots, SOURCE_LINES / sharing))
         @if !hotspots.history.is_empty() {
             h2 { "Where history matters" }
-            ul { @for found in &hotspots.history {
+            ul { @for found in Explained::all(&hotspots) {
                 li {
                     (found.sentence)
                     pre { (found.code.join("\n")) }
@@ -137,14 +142,14 @@ fn workload(
                 }
             } }
         }
-        @if let Some(time) = &hotspots.time { h2 { "Time" } p.lines { (time) } }
+        @if let Some(time) = &hotspots.time { h2 { "Time" } p.lines { (ShownTime(time, stored.inputs())) } }
         h2 { "Forecasts" }
         @match forecast::section(stored, network) {
             Err(error) if network.is_none() => p.note { "There is none: " (format!("{error:#}")) },
             section => (section?),
         }
         h2 { "Control-flow graph" }
-        (graph::graphs(&source, &hotspots.profile, GRAPH_BLOCKS / sharing))
+        (graph::graphs(&hotspots.source, &hotspots.profile, GRAPH_BLOCKS / sharing))
         h2 { "Context tree" }
         (contexts::tree(&models[0], stored.program(), CONTEXTS / sharing))
     })
@@ -156,17 +161,14 @@ fn distribution(
     training: &Histogram,
     fresh: Option<&Histogram>,
 ) -> Result<Markup> {
-    let (cost, answer) =
-        (model.cost.name(stored.program()), Answer::new(stored, model, training, None)?);
+    let cost = model.cost.name(stored.program());
+    let Estimates { solution, figures } =
+        Estimates::new(model, training, None).with_context(|| stored.cannot_solve())?;
     let (truth, runs) =
         (fresh.unwrap_or(training).distribution(), fresh.unwrap_or(training).runs());
-    let Distances { ks, tv, .. } = truth.distances_to(&answer.pmf);
-    let verdict = fresh.map(|fresh| {
-        judge(model, (&answer.pmf, training.runs()), (&truth, runs)).with_outcomes(
-            (answer.outcomes.0, training.runs()),
-            (Solution::of(fresh).outcomes, runs),
-        )
-    });
+    let Distances { ks, tv, .. } = truth.distances_to(&solution.totals);
+    let verdict =
+        fresh.map(|fresh| Comparison::new(model, solution.clone(), training.runs(), fresh));
     Ok(html! {
         h2 { "Distribution of " (cost) }
         p {
@@ -174,24 +176,24 @@ fn distribution(
             span.key.model {} "the model"
             span.gap { "KS " (real(ks)) ", TV " (real(tv)) ". " }
             @match verdict {
-                Some(verdict) if verdict.is_consistent() => b.good { "Consistent with sampling noise." },
+                Some(verdict) if verdict.is_consistent => b.good { "Consistent with sampling noise." },
                 Some(_) => b.bad { "Not consistent with sampling noise." },
                 None => "The model has seen these runs, so this is no test of it. `compare` is.",
             }
         }
         div.row {
-            (chart::masses(cost, &truth, &answer.pmf))
-            (chart::tails(cost, &truth, &answer.pmf, runs))
+            (chart::masses(cost, &truth, &solution.totals))
+            (chart::tails(cost, &truth, &solution.totals, runs))
             table.figures {
                 tr { th {} th { "model" } th { "95% interval" } th {} }
-                @for figure in &answer.figures { tr { @for cell in figure.cells() { td { (cell) } } } }
+                @for figure in &figures { tr { @for cell in cells(figure) { td { (cell) } } } }
             }
         }
         details { summary { "How the model was chosen" } pre { (Description::new(model, stored.program())) } }
     })
 }
 
-fn slowest(hotspots: &Hotspots<'_>) -> Markup {
+fn slowest(hotspots: &Hotspots<'_>, inputs: Option<&Inputs>) -> Markup {
     let lines = hotspots.lines.iter().filter_map(|hot| Some((&hot.line, hot.in_tail?.extra_steps)));
     html! {
         @if let Some(tail) = hotspots.tail.as_ref().filter(|tail| tail.mean_steps > hotspots.mean_steps * (1.0 + 1e-9)) {
@@ -201,20 +203,20 @@ fn slowest(hotspots: &Hotspots<'_>) -> Markup {
                 table {
                     tr { th.left { "line" } th {} th { "extra steps" } }
                     @for (line, extra) in lines.take(5).filter(|line| line.1 > 0.0) {
-                        tr { td.left { (short(&line.name())) } td.code { (short(line.text)) } td { (real(extra)) } }
+                        tr { td.left { (short(&line_name(line))) } td.code { (short(line.text)) } td { (real(extra)) } }
                     }
                 }
                 @if hotspots.functions.len() > 1 {
                     table {
                         tr { th.left { "function, with its callees" } th { "extra steps" } }
                         @for (function, extra) in hotspots.behind_the_tail() {
-                            tr { td.left { (short(&function.name())) } td { (real(extra)) } }
+                            tr { td.left { (short(&function_name(function))) } td { (real(extra)) } }
                         }
                     }
                 }
                 table {
                     tr { th.left { "slowest" } th { "steps" } }
-                    @for run in tail.slowest.iter().take(5) { tr { td.left { (run.name) } td { (count(run.steps)) } } }
+                    @for run in tail.slowest.iter().take(5) { tr { td.left { (run_name(inputs, run.run)) } td { (count(run.steps)) } } }
                 }
             }
         }
@@ -235,7 +237,7 @@ fn listings(hotspots: &Hotspots<'_>, max_lines: usize) -> Markup {
                         td { @if let Some(hot) = hot.filter(|hot| hot.share > 0.0) { (percent(hot.share)) } }
                         td.note { (number) }
                         td.code { (short(text)) }
-                        td.left.note { @if let Some(hot) = hot { (short(&hot.line.branches_in_words())) } }
+                        td.left.note { @if let Some(hot) = hot { (short(&branches(&hotspots.source, &hot.line))) } }
                     }
                 }
             }

@@ -8,14 +8,14 @@ use crate::copy_of;
 use crate::recording::{self, Run};
 use dice::Dice;
 use interpreter::Expected;
-use p2vlmc_traces::{Event, Program};
+use p2vlmc_traces::{BlockId, Event, FunctionId, Program};
 use std::collections::BTreeSet;
 
 const FUNCTIONS: usize = 60;
 const RUNS: usize = 20_000;
 
 /// An edge, or with no target an exit: function, block, successor.
-type Edge = (u32, u32, Option<u32>);
+type Edge = (FunctionId, BlockId, Option<BlockId>);
 
 #[test]
 fn paths_match_an_interpreter_and_the_graph() {
@@ -63,7 +63,7 @@ fn without_suspensions(run: &Run, expected: &[Expected], program: &Program) -> R
     for (&event, &expected) in recorded.into_iter().zip(expected) {
         match (event, expected) {
             (Event::Block { function, block }, Expected::Step(kind, line)) => {
-                let block = &program.functions[function as usize].blocks[block as usize];
+                let block = &program[function][block];
                 assert_eq!((block.kind, block.line), (kind, line), "{:?}", run.numbers);
                 events.push(event);
             }
@@ -77,8 +77,8 @@ fn without_suspensions(run: &Run, expected: &[Expected], program: &Program) -> R
 
 fn edges(program: &Program) -> BTreeSet<Edge> {
     let mut edges = BTreeSet::new();
-    for (function, graph) in (0..).zip(&program.functions) {
-        for (from, block) in (0..).zip(&graph.blocks) {
+    for (function, graph) in (0..).map(FunctionId::new).zip(&program.functions) {
+        for (from, block) in (0..).map(BlockId::new).zip(&graph.blocks) {
             let targets =
                 block.successors.iter().copied().map(Some).chain(block.exits.then_some(None));
             edges.extend(targets.map(|to| (function, from, to)));

@@ -1,0 +1,7 @@
+//! Sampling, fitting and comparing, with their flags and their progress.
+//!
+//! Each has a command of its own, and `run` does all three.
+
+pub mod comparing;
+pub mod fitting;
+pub mod sampling;

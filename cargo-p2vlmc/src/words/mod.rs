@@ -1,0 +1,12 @@
+//! The results that more than one command shows, as text and as JSON.
+
+pub mod comparison;
+pub mod distribution;
+pub mod growth;
+pub mod history;
+pub mod hotspots;
+pub mod learnt;
+pub mod lines;
+pub mod outcomes;
+pub mod sampled;
+pub mod time;

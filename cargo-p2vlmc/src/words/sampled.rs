@@ -1,0 +1,145 @@
+//! What `sample`, `import` and `merge` say of the runs that they have stored.
+
+use super::outcomes::{ByOutcome, outcome_in_words};
+use crate::console::counted;
+use crate::shard::Shard;
+use p2vlmc_recorder::{Stop, run_name};
+use p2vlmc_traces::{Inputs, Outcome, Summary, Tally};
+use serde::Serialize;
+use std::fmt;
+
+#[derive(Serialize)]
+pub struct Sampled {
+    workload: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<String>,
+    runs: u64,
+    steps: u64,
+    outcomes: ByOutcome<u64>,
+    failures: Vec<Failure>,
+    stopped: Stop,
+    /// With 95% confidence, every path that is at least this likely is in the sample.
+    unseen_below: Option<f64>,
+    nondeterminism: Option<String>,
+    #[serde(skip)]
+    is_corpus: bool,
+}
+
+impl Sampled {
+    pub fn new(summary: &Summary, stopped: Stop) -> Self {
+        let Summary { name, tally, origin, .. } = summary;
+        let inputs = origin.as_ref().map(|origin| &origin.inputs);
+        let is_corpus = matches!(inputs, Some(Inputs::Corpus(_)));
+        Self {
+            workload: name.clone(),
+            shard: None,
+            runs: tally.runs,
+            steps: tally.steps,
+            outcomes: ByOutcome(Outcome::ALL.map(|outcome| tally.ending(outcome).count)),
+            failures: Failure::all(tally, inputs),
+            stopped,
+            unseen_below: matches!(inputs, Some(Inputs::Seeded(_)))
+                .then(|| p2vlmc_analysis::unseen_below(tally.runs)),
+            nondeterminism: origin.as_ref().and_then(|origin| origin.nondeterminism.clone()),
+            is_corpus,
+        }
+    }
+
+    pub fn of_shard(summary: &Summary, shard: Shard) -> Self {
+        let whole = Self::new(summary, Stop::Requested);
+        Self { shard: Some(shard.to_string()), unseen_below: None, ..whole }
+    }
+}
+
+impl fmt::Display for Sampled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = match self.stopped {
+            Stop::Requested if self.is_corpus => "; one run for each file",
+            Stop::Requested => "",
+            Stop::Settled => "; stopped when the distribution of steps had settled",
+            Stop::Budget => {
+                "; stopped at the --budget of locations, before the distribution had settled"
+            }
+            Stop::Timeouts => {
+                "; stopped after two minutes of timeouts, before the distribution had settled"
+            }
+        };
+        write!(
+            f,
+            "{}{}: {}, {}{why}",
+            self.workload,
+            self.shard.as_ref().map(|shard| format!(", shard {shard}")).unwrap_or_default(),
+            counted(self.runs, "run"),
+            counted(self.steps, "step")
+        )?;
+        if let Some(chance) = self.unseen_below {
+            let rarity = counted((1.0 / chance).round() as u64, "run");
+            write!(
+                f,
+                "\n  a path taken less than once in {rarity} may have been missed (95% confidence)"
+            )?;
+        }
+        self.failures.iter().try_for_each(|failure| write!(f, "\n  {failure}"))
+    }
+}
+
+/// The runs with one outcome other than returning.
+#[derive(Serialize)]
+pub struct Failure {
+    #[serde(skip)]
+    kind: Outcome,
+    outcome: &'static str,
+    count: u64,
+    /// The first few.
+    runs: Vec<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<String>,
+    /// Of the first.
+    cause: Option<String>,
+    #[serde(skip)]
+    names: Vec<String>,
+}
+
+impl Failure {
+    pub fn all(tally: &Tally, inputs: Option<&Inputs>) -> Vec<Self> {
+        let outcomes = Outcome::ALL[1..].iter().filter(|&&outcome| tally.ending(outcome).count > 0);
+        outcomes.map(|&outcome| Self::new(outcome, tally, inputs)).collect()
+    }
+
+    pub fn new(kind: Outcome, tally: &Tally, inputs: Option<&Inputs>) -> Self {
+        let ending = tally.ending(kind);
+        let runs = ending.first_runs.clone();
+        let files = match inputs {
+            Some(Inputs::Corpus(corpus)) => {
+                runs.iter().map(|&run| corpus.files[run as usize].path.clone()).collect()
+            }
+            _ => Vec::new(),
+        };
+        let names = runs.iter().take(4).map(|&run| run_name(inputs, run)).collect();
+        Self {
+            kind,
+            outcome: kind.name(),
+            count: ending.count,
+            runs,
+            files,
+            cause: ending.first_cause.clone(),
+            names,
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {}: {}",
+            counted(self.count, "run"),
+            outcome_in_words(self.kind),
+            self.names.join(", ")
+        )?;
+        if self.count > self.names.len() as u64 {
+            write!(f, ", ...")?;
+        }
+        self.cause.iter().try_for_each(|cause| write!(f, "\n    the first: {cause}"))
+    }
+}
