@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::source::{Line, Source};
-use crate::timing::{StoredTimes, TimeReport};
+use crate::timing::{TimeReport, Times};
 use p2vlmc_learner::{Cost, Dependence, Observation, Profile, Runs, dependences};
 use p2vlmc_traces::{Function, FunctionId, ObservationId, Sample, Symbol};
 use serde::Serialize;
@@ -116,7 +116,7 @@ impl<'a> Hotspots<'a> {
     /// that observed size, and is `None` if no run observed one above zero.
     pub fn new(
         sample: &'a Sample,
-        times: Option<&StoredTimes>,
+        times: Option<&Times>,
         tail: Option<f64>,
         unit: Option<ObservationId>,
     ) -> Result<Option<Self>, Error> {

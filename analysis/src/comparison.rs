@@ -1,8 +1,7 @@
 //! A model's distribution beside that of runs which it never saw.
 
-use crate::Error;
+use crate::{Costs, Error};
 use p2vlmc_learner::{Cost, Distances, Histogram, Model, Options, Runs, Solution, fit, judge};
-use p2vlmc_traces::Sample;
 
 /// How far a model is from the truth, and whether sampling noise explains that.
 #[derive(Clone, Debug)]
@@ -57,7 +56,8 @@ pub struct HeldOut {
 
 impl HeldOut {
     /// `None` if the sample has only one input, so that none can be held out.
-    pub fn new(sample: &Sample, cost: Cost, options: &Options) -> Result<Option<Self>, Error> {
+    pub fn new(costs: Costs<'_>, cost: Cost, options: &Options) -> Result<Option<Self>, Error> {
+        let sample = costs.sample;
         let (program, origin) = (&sample.summary.program, sample.summary.origin.as_ref());
         let runs = Runs::new(program, &sample.chunks);
         // Copies of one file stay on one side. The order of hashes has nothing to do with the cost.
@@ -74,6 +74,21 @@ impl HeldOut {
             return Ok(None);
         }
         let is_held_out = |run: u64| keys[run as usize] < distinct[distinct.len() / 2];
+        if let Cost::BuiltIn(_) = cost {
+            let totals = costs.by_run(cost)?;
+            let half = |side: bool| -> Histogram {
+                let runs = (0..).zip(&totals).filter(|run| is_held_out(run.0) == side);
+                runs.filter_map(|run| run.1.map(|(total, outcome)| (total, outcome, 1))).collect()
+            };
+            let (training, truth) = (half(false), half(true));
+            let model_runs = training.runs();
+            let model = Model::of_totals(cost, training);
+            return Ok((model_runs.min(truth.runs()) > 0).then_some(Self {
+                model,
+                model_runs,
+                truth,
+            }));
+        }
         let (training, held_out) =
             (runs.select(|run| !is_held_out(run))?, runs.select(is_held_out)?);
         let training = Runs::new(program, &training);
@@ -89,7 +104,7 @@ impl HeldOut {
 mod tests {
     use super::*;
     use crate::testing::{Toy, fitted, sample, uniform};
-    use p2vlmc_traces::Outcome;
+    use p2vlmc_traces::{Outcome, Sample};
 
     fn compared(training: &Sample, truth: &Sample) -> Comparison {
         let model = fitted(training).0;
@@ -121,7 +136,7 @@ mod tests {
     fn half_is_held_out_if_there_are_two_inputs() {
         let held_out = |runs| {
             HeldOut::new(
-                &sample(uniform(1, runs, 9).map(Toy::looping)),
+                Costs { sample: &sample(uniform(1, runs, 9).map(Toy::looping)), times: None },
                 Cost::Steps,
                 &Options::default(),
             )

@@ -1,7 +1,7 @@
 //! How a cost grows with an observed value. It is counted from the runs, with no model.
 
-use crate::{Error, LogLogFit};
-use p2vlmc_learner::{Cost, Distribution, Observation, Runs};
+use crate::{Costs, Error, LogLogFit};
+use p2vlmc_learner::{Cost, Distribution, Observation};
 use p2vlmc_traces::ObservationId;
 use serde::Serialize;
 use std::cmp::Ordering;
@@ -47,10 +47,17 @@ type Point = (Observation, u64, bool);
 
 impl Growth {
     /// Groups the runs by what they observed under `name`.
-    pub fn new(runs: &Runs<'_>, cost: Cost, name: ObservationId) -> Result<Self, Error> {
-        let runs = runs.map(|run| {
+    pub fn new(costs: Costs<'_>, cost: Cost, name: ObservationId) -> Result<Self, Error> {
+        let mut runs = costs.runs().map(|run| {
             Some((run.observation(name)?.clone(), run.total(cost), run.outcome.is_cut_off()))
         })?;
+        if let Cost::BuiltIn(_) = cost {
+            let measured = runs.into_iter().zip(costs.by_run(cost)?);
+            let point = |run: Option<Point>, (total, outcome): (u64, p2vlmc_traces::Outcome)| {
+                Some((run?.0, total, outcome.is_cut_off()))
+            };
+            runs = measured.filter_map(|(run, total)| Some(point(run, total?))).collect();
+        }
         let all = runs.len();
         let is_ordered =
             |point: &Point| !matches!(point.0, Observation::Number(number) if number.is_nan());
@@ -121,8 +128,9 @@ mod tests {
     fn quadratic_work_is_found_in_ranges_of_about_equal_runs() {
         let sized = |n: u64| Toy { size: Some(n as f64), ..Toy::looping(n * n) };
         let sample = sample(uniform(1, 1200, 60).map(sized).chain([Toy::looping(5)]));
-        let runs = Runs::new(&sample.summary.program, &sample.chunks);
-        let growth = Growth::new(&runs, Cost::Steps, ObservationId::new(0)).unwrap();
+        let growth =
+            Growth::new(Costs { sample: &sample, times: None }, Cost::Steps, ObservationId::new(0))
+                .unwrap();
         assert_eq!((growth.rows.len(), growth.missing), (RANGES, 1));
         assert!(growth.rows.iter().all(|row| (70..130).contains(&row.runs)), "{growth:?}");
         assert!((growth.exponent.unwrap() - 2.0).abs() < 0.02, "{growth:?}");

@@ -27,6 +27,7 @@ mod log_log;
 mod paths;
 mod preview;
 pub mod source;
+pub mod stacks;
 #[cfg(test)]
 mod testing;
 pub mod timing;
@@ -38,4 +39,4 @@ pub use log_log::LogLogFit;
 pub use p2vlmc_learner::Error;
 pub use paths::{Parting, steps_of};
 pub use preview::{ForecastPreview, PREVIEW_LEVELS};
-pub use totals::{RunningTotals, costs_of};
+pub use totals::{Costs, RunningTotals, costs_of};

@@ -72,7 +72,7 @@ pub fn sample(runs: impl IntoIterator<Item = Toy>) -> Sample {
     };
     let (name, tally) = ("toy".to_owned(), Tally { reached, ..tally });
     Sample {
-        summary: Summary { name, program, tally, origin: Some(origin) },
+        summary: Summary { name, program, tally, origin: Some(origin), counted: None },
         chunks: vec![chunk],
         checksum: 0,
     }

@@ -3,100 +3,71 @@
 //! Times differ from one sampling to the next, so they are kept apart from all that the seed fixes.
 
 use crate::LogLogFit;
-use p2vlmc_traces::{Inputs, Measurements};
+use p2vlmc_traces::Inputs;
 use serde::{Deserialize, Serialize};
 
 /// A run is suspect if it took this many times as long as its steps suggest...
 const SUSPECT_RATIO: f64 = 5.0;
 /// ...and this many nanoseconds more.
 const SUSPECT_EXCESS: f64 = 5_000.0;
-/// At most this many of the worst suspects are timed again.
-const RETIMED_RUNS: usize = 24;
+/// At most this many of the worst suspects are named.
+const NAMED_RUNS: usize = 24;
 
-/// The first runs of a sample, by number.
-#[derive(Default)]
-pub struct Times(Vec<Timed>);
-
-#[derive(Clone, Copy, Default)]
-struct Timed {
-    steps: u64,
-    /// Zero if the run did not reach its end.
-    nanoseconds: f64,
-    is_retimed: bool,
+/// The times of a sample's first runs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Times {
+    /// By run number. Zero if the run did not reach its end.
+    nanoseconds: Vec<u64>,
+    /// Only times of format version 1 include probes. Those were taken once, but for the runs
+    /// that are listed here, beside the exact mean.
+    with_probes: Option<(Vec<u64>, f64)>,
 }
 
-/// A byte for each run, since a short run's path takes hardly more.
-#[derive(Serialize, Deserialize)]
-pub struct StoredTimes {
-    /// One more than the logarithm of the nanoseconds, to the base [`LEVEL`].
+/// The times of format version 1.
+#[derive(Deserialize)]
+pub struct Version1 {
+    /// One more than the logarithm of the nanoseconds, to the base 1.11.
     levels: Vec<u8>,
     retimed: Vec<u64>,
     mean_nanoseconds: f64,
 }
 
-/// Times are stored to within about 5%, and a byte then reaches five minutes.
-const LEVEL: f64 = 1.11;
+impl From<Version1> for Times {
+    fn from(Version1 { levels, retimed, mean_nanoseconds }: Version1) -> Self {
+        let time = |level: u8| level.checked_sub(1).map_or(0.0, |power| 1.11f64.powi(power.into()));
+        let nanoseconds = levels.into_iter().map(|level| time(level).round() as u64).collect();
+        Self { nanoseconds, with_probes: Some((retimed, mean_nanoseconds)) }
+    }
+}
 
 impl Times {
-    /// Takes the sample's next runs. Only the first runs are timed, and later ones take no room.
-    pub fn add(&mut self, first_run: u64, runs: &[Measurements]) {
-        let Some(last_timed) = runs.iter().rposition(|run| run.nanoseconds.is_some()) else {
-            return;
-        };
-        self.0.resize(first_run as usize, Timed::default());
-        let timed = |run: &Measurements| Timed {
-            steps: run.steps,
-            nanoseconds: run.nanoseconds.unwrap_or(0) as f64,
-            is_retimed: false,
-        };
-        self.0.extend(runs[..=last_timed].iter().map(timed));
+    /// The least time of each run in the build with no probes, or zero.
+    pub fn native(nanoseconds: Vec<u64>) -> Self {
+        Self { nanoseconds, with_probes: None }
     }
 
-    /// Their form for a file.
-    pub fn to_stored(&self) -> StoredTimes {
-        StoredTimes {
-            levels: self
-                .0
-                .iter()
-                .map(|timed| (1.0 + timed.nanoseconds.log(LEVEL).round()) as u8)
-                .collect(),
-            retimed: (0..).zip(&self.0).filter(|run| run.1.is_retimed).map(|run| run.0).collect(),
-            mean_nanoseconds: self.mean_nanoseconds().unwrap_or(0.0),
-        }
+    pub(crate) fn has_native(&self) -> bool {
+        self.with_probes.is_none() && self.mean_nanoseconds().is_some()
     }
 
-    fn from_stored(stored: &StoredTimes, steps: impl Iterator<Item = u64>) -> Self {
-        let timed = |((run, &level), steps): ((u64, &u8), u64)| Timed {
-            steps,
-            nanoseconds: level.checked_sub(1).map_or(0.0, |power| LEVEL.powi(power.into())),
-            is_retimed: stored.retimed.contains(&run),
-        };
-        Self((0..).zip(&stored.levels).zip(steps).map(timed).collect())
-    }
-
-    /// The runs that took longest for their steps. They may just have been interrupted.
-    pub fn worth_retiming(&self) -> Vec<u64> {
-        self.suspects().into_iter().take(RETIMED_RUNS).map(|suspect| suspect.0).collect()
-    }
-
-    /// Keeps the lesser of a run's times, if it has taken the same steps again.
-    pub fn retime(&mut self, run: u64, again: Measurements) {
-        let timed = &mut self.0[run as usize];
-        if let Some(time) = again.nanoseconds.filter(|_| again.steps == timed.steps) {
-            (timed.nanoseconds, timed.is_retimed) = (timed.nanoseconds.min(time as f64), true);
-        }
+    pub(crate) fn by_run(&self) -> &[u64] {
+        &self.nanoseconds
     }
 
     /// `None` if no run was timed to its end.
     pub fn mean_nanoseconds(&self) -> Option<f64> {
-        let count = self.ended().count() as f64;
-        (count > 0.0).then(|| self.ended().map(|(_, _, time)| time).sum::<f64>() / count)
+        let ended = self.nanoseconds.iter().filter(|&&time| time > 0);
+        let mean = ended.clone().map(|&time| time as f64).sum::<f64>() / ended.count() as f64;
+        Some(self.with_probes.as_ref().map_or(mean, |kept| kept.1)).filter(|&mean| mean > 0.0)
     }
+}
 
-    /// The number, steps and nanoseconds of each run that has a time.
+/// The number, steps and nanoseconds of each run that has a time.
+struct Timed(Vec<(u64, f64, f64)>);
+
+impl Timed {
     fn ended(&self) -> impl Iterator<Item = (u64, f64, f64)> {
-        let ended = (0..).zip(&self.0).filter(|(_, timed)| timed.nanoseconds > 0.0);
-        ended.map(|(run, timed)| (run, timed.steps.max(1) as f64, timed.nanoseconds))
+        self.0.iter().copied()
     }
 
     /// The median nanoseconds per step.
@@ -126,13 +97,15 @@ impl Times {
     }
 }
 
-/// How well steps explain the time, with recording on.
+/// How well steps explain the time.
 #[derive(Clone, Debug, Serialize)]
 pub struct TimeReport {
     /// The median over the runs.
     pub nanoseconds_per_step: f64,
     /// The mean.
     pub nanoseconds_per_run: f64,
+    /// Whether the times are from an older sample, which took them with recording on.
+    pub includes_probes: bool,
     /// The share of the variance of the logarithm of time. `None` if every run has the same steps.
     pub explained: Option<f64>,
     /// The largest excess first.
@@ -156,24 +129,34 @@ pub struct Unexplained {
 impl TimeReport {
     /// `steps` has those of each run in the sample. `None` if no run has a time.
     pub fn new(
-        kept: &StoredTimes,
+        kept: &Times,
         inputs: Option<&Inputs>,
         steps: impl Iterator<Item = u64>,
     ) -> Option<Self> {
-        let times = Times::from_stored(kept, steps);
-        let confirmed =
-            times.suspects().into_iter().filter(|&(run, _)| times.0[run as usize].is_retimed);
+        let timed = (0..).zip(steps).zip(&kept.nanoseconds).filter(|run| *run.1 > 0);
+        let times = Timed(
+            timed.map(|((run, steps), &time)| (run, steps.max(1) as f64, time as f64)).collect(),
+        );
+        let is_confirmed =
+            |(run, _): &(u64, f64)| kept.with_probes.as_ref().is_none_or(|own| own.0.contains(run));
         let describe = |(run, expected_nanoseconds): (u64, f64)| Unexplained {
             run,
             file: inputs.and_then(|inputs| inputs.file_of(run)).map(str::to_owned),
-            nanoseconds: times.0[run as usize].nanoseconds,
+            nanoseconds: kept.nanoseconds[run as usize] as f64,
             expected_nanoseconds,
         };
-        (kept.mean_nanoseconds > 0.0).then(|| Self {
+        Some(Self {
+            nanoseconds_per_run: kept.mean_nanoseconds()?,
             nanoseconds_per_step: times.rate(),
-            nanoseconds_per_run: kept.mean_nanoseconds,
+            includes_probes: kept.with_probes.is_some(),
             explained: times.explained(),
-            unexplained_runs: confirmed.map(describe).collect(),
+            unexplained_runs: times
+                .suspects()
+                .into_iter()
+                .filter(is_confirmed)
+                .take(NAMED_RUNS)
+                .map(describe)
+                .collect(),
         })
     }
 }
@@ -183,20 +166,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_run_that_is_slow_again_is_unexplained() {
-        let run = |steps, time| Measurements { steps, nanoseconds: Some(time), words_drawn: None };
-        let mut runs = Vec::from_iter((1..=100).map(|size| run(100 * size, 200 * size)));
-        (runs[3], runs[9]) = (run(400, 900_000), run(1000, 500_000));
-        let mut times = Times::default();
-        times.add(0, &runs[..50]);
-        times.add(50, &runs[50..]);
-        assert_eq!(times.worth_retiming(), [3, 9]);
-
-        times.retime(3, run(400, 800));
-        times.retime(9, run(1000, 600_000));
+    fn a_run_that_is_slow_for_its_steps_is_unexplained() {
+        let mut times = Vec::from_iter((1..=100).map(|size| 200 * size));
+        (times[3], times[9]) = (0, 500_000);
         let report =
-            TimeReport::new(&times.to_stored(), None, runs.iter().map(|run| run.steps)).unwrap();
+            TimeReport::new(&Times::native(times), None, (1..).map(|size| 100 * size)).unwrap();
         assert_eq!(Vec::from_iter(report.unexplained_runs.iter().map(|slow| slow.run)), [9]);
-        assert!((report.nanoseconds_per_step - 2.0).abs() < 0.1);
+        assert_eq!(report.nanoseconds_per_step, 2.0);
     }
 }

@@ -201,6 +201,10 @@ pub fn number(text: &str, is_valid: fn(f64) -> bool, expected: &str) -> Result<f
     number.ok_or_else(|| format!("expected {expected}"))
 }
 
+pub fn quantile(text: &str) -> Result<f64, String> {
+    number(text, |level| level > 0.0 && level < 1.0, "a number between 0 and 1, such as 0.99")
+}
+
 pub fn not_negative(text: &str) -> Result<f64, String> {
     number(text, |value| value >= 0.0, "a number that is not negative")
 }

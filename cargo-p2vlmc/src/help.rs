@@ -11,6 +11,7 @@ const EXAMPLES: &str = "\
 list -p my-crate
 sample
 sample parse --runs 100000 --max-steps 1000000
+sample parse --only instructions,allocations
 sample parse --runs 100000 --shard 2/8 --dir shards
 build parse -o built
 merge shards --dir results
@@ -23,11 +24,13 @@ run parse --runs 20000 --json
 dist parse --above 5000
 dist sort --by length
 hotspots parse --tail 0.99
+hotspots parse --cost allocations
 replay parse --run 7
 diff --save baseline.json
 diff --against baseline.json --tolerance 2
 report --open
 export parse --format drn -o parse.drn
+export parse --format flamegraph --tail 0.99 -o tail.svg
 properties parse -o runs.csv
 net learn runs.csv -o net.json -o net.svg
 net query net.json --target steps --given length=120 --above 5000

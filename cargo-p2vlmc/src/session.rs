@@ -7,8 +7,10 @@ use crate::{advice, built, console};
 use anyhow::{Result, bail, ensure};
 use p2vlmc_recorder::{BuildNews, BuildOptions, FullName, Project, Workload, names};
 use serde::Serialize;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::path::PathBuf;
 
 /// Each job takes two descriptors, of the 1,024 that many systems allow.
 const MAX_JOBS: usize = 256;
@@ -19,6 +21,8 @@ pub struct Session {
     pub jobs: usize,
     project: OnceCell<Project>,
     workloads: OnceCell<Option<Vec<Workload>>>,
+    /// For each traced executable that has been built again with no probes: that one, or why there is none.
+    plain: RefCell<BTreeMap<PathBuf, Result<PathBuf, String>>>,
 }
 
 /// A result, for people and for programs.
@@ -41,6 +45,7 @@ impl Session {
             jobs,
             project: OnceCell::new(),
             workloads: OnceCell::new(),
+            plain: RefCell::default(),
         })
     }
 
@@ -94,6 +99,19 @@ impl Session {
             Some(Some(workloads)) => Ok(workloads),
             _ => bail!("the workloads could not be built"),
         }
+    }
+
+    /// The same workload in the build with no probes. The first call for its target builds that.
+    pub fn plain(&self, workload: &Workload) -> Result<Workload> {
+        let build = || match &self.common.cargo.built {
+            Some(_) => built::plain_beside(&workload.executable),
+            None => self.project()?.build_plain(workload),
+        };
+        let mut known = self.plain.borrow_mut();
+        let built = known
+            .entry(workload.executable.clone())
+            .or_insert_with(|| build().map_err(|error| format!("{error:#}")));
+        Ok(Workload { executable: built.clone().map_err(anyhow::Error::msg)?, ..workload.clone() })
     }
 
     /// The workload with this name, or all of them.

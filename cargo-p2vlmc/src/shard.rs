@@ -1,6 +1,6 @@
 //! One machine's share of a sample. A run's input depends only on its number, so shards need not talk.
 
-use p2vlmc_analysis::timing::StoredTimes;
+use p2vlmc_analysis::timing::{self, Times};
 use p2vlmc_traces::{Format, Summary, version1};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -19,19 +19,23 @@ pub struct Shard {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Label<S = Summary> {
+pub struct Label<S = Summary, T = Times, O = Vec<String>> {
     pub shard: Shard,
     /// Of all the shards together.
     pub runs: u64,
     /// A hash of the executable. Hashes of tokens would miss a constant, or untraced code.
     pub build: u64,
     pub summary: S,
-    pub times: StoredTimes,
+    pub times: T,
+    /// The costs that were asked for, sorted, or none for all.
+    pub only: O,
 }
 
-impl From<Label<version1::Summary>> for Label {
-    fn from(Label { shard, runs, build, summary, times }: Label<version1::Summary>) -> Self {
-        Self { shard, runs, build, summary: summary.into(), times }
+pub type Version1 = Label<version1::Summary, timing::Version1, ()>;
+
+impl From<Version1> for Label {
+    fn from(Label { shard, runs, build, summary, times, only: () }: Version1) -> Self {
+        Self { shard, runs, build, summary: summary.into(), times: times.into(), only: Vec::new() }
     }
 }
 

@@ -7,7 +7,8 @@ use crate::shard::{self, Shard};
 use crate::{advice, console, input};
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use p2vlmc_learner::{Cost, Model, Options, version1};
+use p2vlmc_analysis::timing::{self, Times};
+use p2vlmc_learner::{Model, Options, version1};
 use p2vlmc_recorder::FullName;
 use p2vlmc_traces::{Format, Sample};
 use serde::de::DeserializeOwned;
@@ -21,9 +22,26 @@ const MODEL: &str = "model";
 const MODEL_FORMAT: Format = Format { kind: "model", version: 2 };
 
 /// How long the sample's runs took.
-pub const TIMES: Format = Format { kind: "times", version: 1 };
+pub const TIMES: Format = Format { kind: "times", version: 2 };
 /// The histograms of the fresh runs that `compare` last drew.
 pub const FRESH: Format = Format { kind: "fresh", version: 1 };
+
+/// By the name of their cost.
+pub type Histograms = std::collections::BTreeMap<String, p2vlmc_learner::Histogram>;
+
+/// A sample's checksum, and something that adds to that sample.
+#[derive(Deserialize)]
+struct Beside<T>(u64, T);
+
+/// The same, in version 1 of its format.
+#[derive(Deserialize)]
+struct FirstBeside<T>(u64, T);
+
+impl<First: Into<T>, T> From<FirstBeside<First>> for Beside<T> {
+    fn from(FirstBeside(checksum, value): FirstBeside<First>) -> Self {
+        Self(checksum, value.into())
+    }
+}
 
 pub struct Store {
     pub directory: PathBuf,
@@ -41,15 +59,6 @@ pub struct Fitted<M = Model> {
 impl From<Fitted<version1::Model>> for Fitted {
     fn from(Fitted { sample_checksum, options, models }: Fitted<version1::Model>) -> Self {
         Self { sample_checksum, options, models: models.into_iter().map(Model::from).collect() }
-    }
-}
-
-impl Fitted {
-    pub fn model(&self, cost: Cost) -> Result<&Model> {
-        self.models
-            .iter()
-            .find(|model| model.cost == cost)
-            .context("the stored model lacks that cost; fit again")
     }
 }
 
@@ -133,15 +142,24 @@ impl Store {
     }
 
     /// A file that adds to this very sample. No result needs it, so one that is unusable is `None`.
-    pub fn read_beside<T: DeserializeOwned>(
+    fn read_beside<First: DeserializeOwned + Into<T>, T: DeserializeOwned>(
         &self,
         name: &FullName,
         sample: &Sample,
         format: Format,
     ) -> Option<T> {
-        let (checksum, value): (u64, T) =
-            format.read_value(&read(&self.path(name, format.kind)).ok()?).ok()?;
+        let bytes = read(&self.path(name, format.kind)).ok()?;
+        let Beside(checksum, value) =
+            format.read_upgraded::<FirstBeside<First>, Beside<T>>(&bytes).ok()?;
         (checksum == sample.checksum).then_some(value)
+    }
+
+    pub fn times(&self, name: &FullName, sample: &Sample) -> Option<Times> {
+        self.read_beside::<timing::Version1, _>(name, sample, TIMES)
+    }
+
+    pub fn fresh(&self, name: &FullName, sample: &Sample) -> Histograms {
+        self.read_beside::<Histograms, Histograms>(name, sample, FRESH).unwrap_or_default()
     }
 
     /// It takes no lock: the file is whole in any case, and names its sample.

@@ -2,25 +2,31 @@
 
 use crate::session::Session;
 use crate::status::Status;
-use crate::store::{Fitted, Store, TIMES};
+use crate::store::{Fitted, Store};
 use crate::{advice, console};
 use anyhow::{Context, Result, bail};
+use p2vlmc_analysis::Costs;
 use p2vlmc_analysis::blame::Hotspots;
 use p2vlmc_analysis::growth::Growth;
-use p2vlmc_learner::{Cost, Runs};
+use p2vlmc_analysis::stacks::Blame;
+use p2vlmc_analysis::timing::Times;
+use p2vlmc_learner::{Cost, Model, Runs};
 use p2vlmc_recorder::names::{self, quoted};
 use p2vlmc_recorder::{FullName, Recorder, Shown, Workload, corpus};
-use p2vlmc_traces::{Inputs, ObservationId, Origin, Program, Sample};
+use p2vlmc_traces::{BuiltIn, Inputs, ObservationId, Origin, Program, Sample};
+use std::borrow::Cow;
 use std::path::Path;
 
 pub struct Stored {
     pub full_name: FullName,
     pub sample: Sample,
+    times: Option<Times>,
 }
 
 impl Stored {
     pub fn open(store: &Store, full_name: &FullName) -> Result<Self> {
-        Ok(Self { full_name: full_name.clone(), sample: store.sample(full_name)? })
+        let sample = store.sample(full_name)?;
+        Ok(Self { full_name: full_name.clone(), times: store.times(full_name, &sample), sample })
     }
 
     /// The sample with this name, or the only one.
@@ -51,12 +57,59 @@ impl Stored {
         Runs::new(self.program(), &self.sample.chunks)
     }
 
-    pub fn cost(&self, name: &str) -> Result<Cost> {
-        let costs = p2vlmc_analysis::costs_of(&self.sample.summary);
+    pub fn costs(&self) -> Costs<'_> {
+        Costs { sample: &self.sample, times: self.times.as_ref() }
+    }
+
+    /// With no name: steps if the runs have any, and otherwise instructions.
+    pub fn cost(&self, name: Option<&str>) -> Result<Cost> {
+        let costs = self.costs().all();
+        let Some(name) = name else { return Ok(costs[0]) };
         costs.iter().copied().find(|cost| cost.name(self.program()) == name).with_context(|| {
             let known = quoted(costs.iter().map(|cost| cost.name(self.program())));
             format!("no run of `{}` has a cost `{name}`; choose from {known}", self.name())
         })
+    }
+
+    /// A built-in cost's model is its histogram, which takes no time to learn and so is not stored.
+    pub fn model<'a>(&self, fitted: &'a Fitted, cost: Cost) -> Result<Cow<'a, Model>> {
+        if let Cost::BuiltIn(_) = cost {
+            return Ok(Cow::Owned(Model::of_totals(cost, self.costs().histogram(cost)?)));
+        }
+        let model = fitted.models.iter().find(|model| model.cost == cost);
+        model.map(Cow::Borrowed).context("the stored model lacks that cost; fit again")
+    }
+
+    /// The model of each cost. Time is left out unless it is all, so that the seed fixes them.
+    pub fn models<'a>(&self, fitted: &'a Fitted) -> Result<Vec<Cow<'a, Model>>> {
+        let costs = self.costs().all();
+        let is_kept =
+            |&cost: &Cost| cost != Cost::BuiltIn(BuiltIn::Nanoseconds) || cost == costs[0];
+        costs.iter().copied().filter(is_kept).map(|cost| self.model(fitted, cost)).collect()
+    }
+
+    /// The built-in cost to lead with when blaming: the first that was counted.
+    pub fn counted_cost(&self) -> Option<BuiltIn> {
+        self.costs().all().into_iter().find_map(|cost| match cost {
+            Cost::BuiltIn(cost) if self.sample.summary.counted.is_some() => Some(cost),
+            _ => None,
+        })
+    }
+
+    pub fn blame(&self, cost: Cost, tail: Option<f64>) -> Result<(BuiltIn, Blame)> {
+        let name = cost.name(self.program());
+        let Cost::BuiltIn(cost) = cost else {
+            bail!(
+                "`{name}` has no stacks; they are sampled for the built-in costs, such as `instructions`"
+            );
+        };
+        let blame = Blame::new(self.costs(), cost, tail)?;
+        Ok((
+            cost,
+            blame.with_context(|| {
+                format!("`{name}` has no stacks, since no instructions were counted")
+            })?,
+        ))
     }
 
     fn observation(&self, name: &str) -> Result<ObservationId> {
@@ -73,18 +126,12 @@ impl Stored {
     }
 
     pub fn growth(&self, cost: Cost, observed: &str) -> Result<Growth> {
-        Ok(Growth::new(&self.runs(), cost, self.observation(observed)?)?)
+        Ok(Growth::new(self.costs(), cost, self.observation(observed)?)?)
     }
 
-    pub fn hotspots(
-        &self,
-        store: &Store,
-        tail: Option<f64>,
-        per: Option<&str>,
-    ) -> Result<Hotspots<'_>> {
+    pub fn hotspots(&self, tail: Option<f64>, per: Option<&str>) -> Result<Hotspots<'_>> {
         let unit = per.map(|name| self.observation(name)).transpose()?;
-        let times = store.read_beside(&self.full_name, &self.sample, TIMES);
-        Hotspots::new(&self.sample, times.as_ref(), tail, unit)?.with_context(|| {
+        Hotspots::new(&self.sample, self.times.as_ref(), tail, unit)?.with_context(|| {
             format!(
                 "`--per` needs a number above zero, and no run of `{}` observed one",
                 self.name()
@@ -142,11 +189,19 @@ impl Stored {
         })?;
         let recorder = Recorder::start(workload, origin.limits, Shown::Nothing)?;
         let inputs = recorder.inputs(origin.inputs.seed().unwrap_or_default())?;
-        if let Some(change) = recorder.change_since(&self.sample, &inputs)? {
-            let sample = advice::command(&["sample", name]);
-            bail!("the sample of `{name}` is stale: {change}; run `{sample}` and `fit` again");
-        }
+        self.refuse_if(recorder.change_since(&self.sample, &inputs)?)?;
         Ok(recorder)
+    }
+
+    /// Fails if something has changed since the sample.
+    pub fn refuse_if(&self, change: Option<String>) -> Result<()> {
+        let (name, sample) = (self.name(), advice::command(&["sample", self.name()]));
+        match change {
+            Some(change) => {
+                bail!("the sample of `{name}` is stale: {change}; run `{sample}` and `fit` again")
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -154,7 +209,7 @@ impl Stored {
 pub fn each_with_cost(
     session: &Session,
     name: Option<&str>,
-    cost: &str,
+    cost: Option<&str>,
     mut work: impl FnMut(&Stored, &Fitted, Cost) -> Result<Status>,
 ) -> Result<Status> {
     let store = session.store()?;
@@ -167,7 +222,7 @@ pub fn each_with_cost(
 /// Where several samples are asked for a cost, those without it are passed over.
 pub fn each_that_has<T, U>(
     session: &Session,
-    cost: &str,
+    cost: Option<&str>,
     items: Vec<T>,
     mut open: impl FnMut(T) -> Result<(Stored, U)>,
     mut work: impl FnMut(&Stored, &U, Cost) -> Result<Status>,

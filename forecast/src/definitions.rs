@@ -19,6 +19,9 @@ pub struct Definitions {
     pub checkpoints: Vec<u64>,
     /// The table's columns. The first is the steps, and the second the outcome.
     pub properties: Vec<Property>,
+    /// The table's further columns, which hold built-in costs. A run in progress does not know those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_in: Vec<String>,
     /// Every traced function in the workload's executable.
     pub code: Vec<Code>,
 }
@@ -111,7 +114,15 @@ impl Definitions {
     #[cfg(feature = "store")]
     pub(crate) fn new(workload: &str, code: Vec<Code>, properties: Vec<Property>) -> Self {
         let (kind, workload) = (KIND.to_owned(), workload.to_owned());
-        Self { kind, version: VERSION, workload, checkpoints: Vec::new(), properties, code }
+        Self {
+            kind,
+            version: VERSION,
+            workload,
+            checkpoints: Vec::new(),
+            properties,
+            built_in: Vec::new(),
+            code,
+        }
     }
 
     /// Those that a network carries.

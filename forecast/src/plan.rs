@@ -75,7 +75,7 @@ impl Plan {
                     Some(Mark::Cost(program[cost].clone()))
                 }
                 Event::Label(label) => Some(Mark::Symbol(program[label].clone())),
-                Event::End(_) | Event::Observation(_) | Event::Resume(_) => None,
+                Event::End(_) | Event::Observation(_) | Event::Resume(_) | Event::Strand => None,
             };
             let shared = 2 * symbol.get() % SHARED + Counter::from(symbol >= alphabet.first_step);
             mark.and_then(|mark| numbers.get(&mark).copied()).unwrap_or(shared)

@@ -136,7 +136,11 @@ impl Definitions {
         let present = || self.properties.iter().filter(|property| has(&property.name));
         let parents = || present().filter_map(|own| Some((own.name.clone(), own.as_parent?)));
         Options {
-            late: present().filter(|own| own.is_late()).map(|own| own.name.clone()).collect(),
+            late: present()
+                .filter(|own| own.is_late())
+                .map(|own| own.name.clone())
+                .chain(self.built_in.iter().filter(|name| has(name)).cloned())
+                .collect(),
             required: parents()
                 .filter(|_| has("steps"))
                 .map(|own| (own.0, "steps".to_owned()))

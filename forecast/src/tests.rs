@@ -38,7 +38,13 @@ fn program(functions: Vec<Function>) -> Program {
 fn definitions(program: &Program, measures: Vec<Measure>) -> Definitions {
     let reached = Symbol::first(program.alphabet().events.len()).collect();
     let tally = Tally { reached, ..Tally::default() };
-    let summary = Summary { name: String::new(), program: program.clone(), tally, origin: None };
+    let summary = Summary {
+        name: String::new(),
+        program: program.clone(),
+        tally,
+        origin: None,
+        counted: None,
+    };
     let property = |measure| Property::new("", measure);
     Definitions::new("", code_of(&summary), measures.into_iter().map(property).collect())
 }

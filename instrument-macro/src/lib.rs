@@ -1,6 +1,6 @@
 //! The attribute macros of p2vlmc. Depend on the package `p2vlmc`, which documents them.
 //!
-//! Each attribute comes in two forms, and `p2vlmc` exports one or the other. The choice cannot be
+//! Each attribute comes in several forms, and `p2vlmc` exports one of them. The choice cannot be
 //! a feature of this crate, which is built once for the host even if `p2vlmc` is built twice.
 
 mod arguments;
@@ -36,6 +36,13 @@ pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> TokenStream
 #[proc_macro_attribute]
 pub fn workload(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(trace::workload, arguments, item)
+}
+
+/// Defines a workload if it has distributions, and puts no probe in the item.
+#[cfg(feature = "trace")]
+#[proc_macro_attribute]
+pub fn unprobed_trace_locations(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(trace::unprobed_trace_locations, arguments, item)
 }
 
 /// What a marked item puts on each item inside it.

@@ -173,6 +173,11 @@ pub(crate) fn count_first_order(
 }
 
 impl Model {
+    /// The model of a cost that is known only for whole runs, and so has no path to learn from.
+    pub fn of_totals(cost: Cost, histogram: Histogram) -> Self {
+        Self { cost, reasons: Vec::new(), kind: ModelKind::Histogram(histogram) }
+    }
+
     /// What its locations are, or [`Scheme::Histogram`].
     pub fn scheme(&self) -> Scheme {
         match &self.kind {

@@ -2,6 +2,7 @@
 
 use crate::{Error, Histogram};
 use foldhash::HashMap;
+use p2vlmc_traces::BuiltIn;
 use p2vlmc_traces::{Alphabet, Chunk, ChunkWriter, CostId, Event, Events, FormatError};
 use p2vlmc_traces::{ObservationId, Outcome, Part, Program, Symbol, Value};
 use rayon::prelude::*;
@@ -18,6 +19,8 @@ pub enum Cost {
     Steps,
     /// One of [`Program::costs`].
     Named(CostId),
+    /// One that is measured from outside the run. Events hold none of it.
+    BuiltIn(BuiltIn),
 }
 
 impl Cost {
@@ -31,13 +34,7 @@ impl Cost {
         match self {
             Self::Steps => "steps",
             Self::Named(cost) => &program[cost],
-        }
-    }
-
-    fn index(self) -> usize {
-        match self {
-            Self::Steps => 0,
-            Self::Named(cost) => cost.index() + 1,
+            Self::BuiltIn(cost) => cost.name(),
         }
     }
 }
@@ -89,9 +86,13 @@ impl Observation {
 }
 
 impl Run<'_> {
-    /// Its total for a cost.
+    /// What its events add up to for a cost.
     pub fn total(&self, cost: Cost) -> u64 {
-        self.totals[cost.index()]
+        match cost {
+            Cost::Steps => self.totals[0],
+            Cost::Named(cost) => self.totals[1 + cost.index()],
+            Cost::BuiltIn(_) => 0,
+        }
     }
 
     /// The last value that it gave for one of [`Program::observations`].

@@ -79,6 +79,7 @@ impl<'a> Walker<'a> {
                 visitor.edge(self.frame.last, EXIT);
                 self.pop(visitor);
             }
+            Event::Strand => _ = self.return_to(OUTSIDE, visitor),
             Event::End(_) => {
                 self.return_to(OUTSIDE, visitor);
                 visitor.edge(std::mem::replace(&mut self.frame.last, ENTRY), EXIT);

@@ -11,6 +11,7 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg(feature = "std")]
 
+pub mod counting;
 mod graph;
 mod id;
 mod input;
@@ -23,7 +24,7 @@ mod wire;
 pub use graph::{Block, BlockId, BlockKind, CodeHash, Function};
 pub use id::ProbeId;
 pub use input::{Input, InputList};
-pub use memory::{Fault, MAX_REQUEST_RUNS, RunSlot, SharedMemory};
+pub use memory::{Fault, MAX_REQUEST_RUNS, SharedMemory, Text};
 pub use messages::{Catalogue, Notice, Request, Site};
 pub use startup::{
     DESCRIBE_VARIABLE, Description, Descriptors, ONE_RUN_VARIABLE, VERSION, WORKER_VARIABLE,

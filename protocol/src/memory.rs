@@ -3,19 +3,19 @@
 use crate::ProbeId;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
-/// Each run of a request has a [`RunSlot`], and there are this many.
+/// Shared memory has room for the measurements of this many runs.
 pub const MAX_REQUEST_RUNS: usize = 1 << 16;
 const EVENTS: usize = 1 << 20;
 const VALUE_BYTES: usize = 1 << 20;
-const DETAIL_BYTES: usize = 1 << 10;
+const TEXT_BYTES: usize = 1 << 10;
 
 /// A reason to stop sampling, because going on would give wrong results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// Traced code ran on another thread during a run.
-    OtherThread = 1,
+    /// Traced code ran in a process that a run had forked.
+    ForkedChild = 1,
     /// The amount of a cost is negative or too large.
     AmountOutOfRange,
     /// An observed label is over [`MAX_LABEL_BYTES`](crate::MAX_LABEL_BYTES).
@@ -26,20 +26,32 @@ pub enum Fault {
     FileIsNotText,
     /// The source of a parameter panicked, as an empty range does. The detail names the parameter.
     SourcePanicked,
+    /// Some of the run's instructions could not be counted. The detail says why.
+    Uncountable,
 }
 
 /// A view of the mapping.
 #[derive(Debug)]
 pub struct SharedMemory(*mut Layout);
 
-/// What a worker measures of one run. It fills this in just before the event that ends the run.
-#[derive(Debug)]
+/// A short message in shared memory. Writing it does not allocate.
 #[repr(C)]
-pub struct RunSlot {
-    /// The time, if the run was timed. Zero if it was not, or if it had no event to start the clock.
-    pub nanoseconds: AtomicU64,
-    /// How many words the run drew from its `RunRng`.
-    pub words_drawn: AtomicU64,
+pub struct Text([AtomicU8; TEXT_BYTES]);
+
+impl Text {
+    /// Keeps as much of the message as fits.
+    pub fn set(&self, message: &str) {
+        self.0
+            .iter()
+            .zip(message.bytes().chain([0]))
+            .for_each(|(cell, byte)| cell.store(byte, Relaxed));
+    }
+
+    /// The message.
+    pub fn get(&self) -> String {
+        let bytes = self.0.iter().map(|byte| byte.load(Relaxed));
+        String::from_utf8_lossy(&Vec::from_iter(bytes.take_while(|&byte| byte != 0))).into_owned()
+    }
 }
 
 #[repr(C)]
@@ -47,9 +59,9 @@ struct Counters {
     runs_started: AtomicU64,
     fault: AtomicU64,
     fault_run: AtomicU64,
-    /// Text about the fault, up to the first zero.
-    fault_detail: [AtomicU8; DETAIL_BYTES],
-    slots: [RunSlot; MAX_REQUEST_RUNS],
+    fault_detail: Text,
+    has_passed_limit: AtomicBool,
+    words_drawn: [AtomicU64; MAX_REQUEST_RUNS],
 }
 
 #[repr(C)]
@@ -103,10 +115,15 @@ impl SharedMemory {
         self.counters().runs_started.load(Relaxed)
     }
 
-    /// A slot for each run of the current request, in order.
+    /// The length of the tape of each run in a list of inputs, which the worker notes just before its end.
     #[inline]
-    pub fn slots(&self) -> &[RunSlot; MAX_REQUEST_RUNS] {
-        &self.counters().slots
+    pub fn words_drawn(&self) -> &[AtomicU64; MAX_REQUEST_RUNS] {
+        &self.counters().words_drawn
+    }
+
+    /// Whether the worker has ended itself, since a run's other threads took more steps than the limit.
+    pub fn has_passed_limit(&self) -> &AtomicBool {
+        &self.counters().has_passed_limit
     }
 
     /// Notes a fault at an event, unless there has been one already. It does not allocate.
@@ -117,7 +134,7 @@ impl SharedMemory {
         }
         // The recorder may kill the worker as soon as it sees the fault, so that is written last.
         fault_run.store(self.runs_started(), Relaxed);
-        fault_detail.iter().zip(detail.bytes()).for_each(|(cell, byte)| cell.store(byte, Relaxed));
+        fault_detail.set(detail);
         let word = (fault as u64) << 32 | u64::from(event.get());
         let _ = first.compare_exchange(0, word, Release, Relaxed);
     }
@@ -127,12 +144,13 @@ impl SharedMemory {
         use Fault::*;
         let word = self.counters().fault.load(Acquire);
         let faults = [
-            OtherThread,
+            ForkedChild,
             AmountOutOfRange,
             LabelTooLong,
             UnreadableFile,
             FileIsNotText,
             SourcePanicked,
+            Uncountable,
         ];
         let fault = faults.into_iter().find(|&fault| fault as u64 == word >> 32)?;
         Some((fault, ProbeId::new(word as u32)))
@@ -145,8 +163,7 @@ impl SharedMemory {
 
     /// The text that came with the first fault.
     pub fn fault_detail(&self) -> String {
-        let bytes = self.counters().fault_detail.iter().map(|byte| byte.load(Relaxed));
-        String::from_utf8_lossy(&Vec::from_iter(bytes.take_while(|&byte| byte != 0))).into_owned()
+        self.counters().fault_detail.get()
     }
 
     #[inline]

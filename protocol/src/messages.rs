@@ -16,7 +16,8 @@ pub struct Catalogue {
     pub functions: Vec<(Function, ProbeId)>,
     /// Each use of `cost!` and `observe!`.
     pub sites: Vec<Site>,
-    /// The first of three ids: returned, erred, and panicked, whose value is the message.
+    /// The first of four ids. Three end a run: returned, erred, and panicked, whose value is the
+    /// message. The last comes before the events of each other thread.
     pub endings: ProbeId,
 }
 
@@ -38,8 +39,8 @@ pub struct Site {
 pub struct Request {
     /// At most [`MAX_REQUEST_RUNS`](crate::MAX_REQUEST_RUNS) inputs.
     pub inputs: InputList,
-    /// How many of the first runs to time. Reading the clock is a large part of a short run.
-    pub timed_runs: usize,
+    /// The most steps that a run may take. The worker needs it only to bound what other threads keep.
+    pub max_steps: u64,
     /// Whether to print inputs and panics.
     pub is_replay: bool,
 }

@@ -12,7 +12,8 @@ const REVISION: &str = concat!(env!("CARGO_PKG_VERSION"), "+protocol.2");
 
 /// Holds the [`Descriptors`], and makes the process a worker.
 pub const WORKER_VARIABLE: &str = "P2VLMC_WORKER";
-/// Holds `SEED:RUN` or `SEED:RUN:FILE`, and makes the process do that run unrecorded.
+/// Holds `SEED:RUN`, `SEED:FIRST..END` or `SEED:RUN:FILE`, and makes the process do those runs
+/// unrecorded, as under a debugger or a profiler.
 pub const ONE_RUN_VARIABLE: &str = "P2VLMC_ONE_RUN";
 /// Holds a folder, into which the process writes its [`Description`], in a file of its own.
 pub const DESCRIBE_VARIABLE: &str = "P2VLMC_DESCRIBE";

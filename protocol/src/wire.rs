@@ -1,5 +1,6 @@
 //! Messages as bytes. Both ends are of one release, so nothing here has to stay as it is.
 
+use crate::counting::{Errand, Hello, Places, Replaced, StandIn};
 use crate::{Block, BlockId, BlockKind, Catalogue, CodeHash, Description, Function};
 use crate::{Input, InputList, ProbeId, Request, Site};
 use std::ffi::OsString;
@@ -89,6 +90,7 @@ as_numbers! {
     usize: |size| size as u64, |number| number.try_into().ok();
     BlockId: |id| id.get().into(), |number| number.try_into().ok().map(Self::new);
     ProbeId: |id| id.get().into(), |number| number.try_into().ok().map(Self::new);
+    StandIn: |kind| kind as u64, |number| Self::ALL.get(number as usize).copied();
     BlockKind: |kind| kind as u64, |number| Self::ALL.get(number as usize).copied();
 }
 
@@ -174,8 +176,12 @@ as_fields! {
     Catalogue { file, files, hash, functions, sites, endings }
     CodeHash { loose, exact }
     Description { executable, environment }
+    Errand { warm_up, inputs, first, doubtful, limit, only_measure, budget, periods, timings }
+    Hello { file, files, hash, library_folder, places, obstacle }
+    Places { table, code, scratch, slow_path, handlers, replaced }
+    Replaced { name, address, stand_in }
     Function { path, file, blocks, last_line, hash }
-    Request { inputs, timed_runs, is_replay }
+    Request { inputs, max_steps, is_replay }
     Site { name, position, unit, valued }
 }
 
@@ -231,7 +237,7 @@ pub mod tests {
             Input::Tape(vec![0, 1 << 63]),
         ];
         for inputs in [InputList::Each(each), InputList::Seeded { seed: 3, runs: 5..9 }] {
-            let (request, mut bytes) = (Request { inputs, timed_runs: 2, is_replay: true }, vec![]);
+            let (request, mut bytes) = (Request { inputs, max_steps: 2, is_replay: true }, vec![]);
             request.put(&mut bytes);
             assert_eq!(Request::take(&mut &bytes[..]), Some(request));
             assert!((0..bytes.len()).all(|end| Request::take(&mut &bytes[..end]).is_none()));

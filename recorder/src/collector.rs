@@ -3,10 +3,8 @@
 use crate::Batch;
 use crate::grams::Grams;
 use anyhow::{Context, Result};
-use p2vlmc_protocol::RunSlot;
-use p2vlmc_traces::{Alphabet, ChunkWriter, GRAM, Measurements, Outcome, Part, ProbeId};
+use p2vlmc_traces::{Alphabet, ChunkWriter, GRAM, Outcome, Part, ProbeId};
 use p2vlmc_traces::{Symbol, Symbols, Tally, Values};
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Known grams go to the writer this many at a time.
 const BURST: usize = 256;
@@ -15,8 +13,9 @@ const BURST: usize = 256;
 pub struct Collector {
     writer: ChunkWriter,
     tally: Tally,
-    /// Of the runs that have ended. Those that reached their own end have some number of words drawn.
-    measurements: Vec<Measurements>,
+    /// The steps of each run that has ended.
+    ended_steps: Vec<u64>,
+    doubtful: Vec<u64>,
     first_run: u64,
     max_steps: u64,
     /// The current run's steps.
@@ -39,7 +38,7 @@ impl Collector {
 
     /// How many runs of this batch have ended.
     pub fn runs_ended(&self) -> usize {
-        self.measurements.len()
+        self.ended_steps.len()
     }
 
     /// The first run that has not ended.
@@ -196,27 +195,26 @@ impl Collector {
     #[inline]
     fn end_run(&mut self, outcome: Outcome, cause: impl FnOnce() -> Option<String>) {
         let steps = std::mem::take(&mut self.steps);
-        self.tally.add_run(self.next_run(), steps, outcome, cause);
-        let has_reached_end = !outcome.is_cut_off() && outcome != Outcome::Crashed;
-        let words_drawn = has_reached_end.then_some(0);
-        self.measurements.push(Measurements { steps, nanoseconds: None, words_drawn });
-    }
-
-    /// Takes what the worker measured of the runs from position `first` on, which one request had.
-    pub fn take_slots(&mut self, first: usize, slots: &[RunSlot]) {
-        let runs = self.measurements[first..].iter_mut().zip(slots);
-        for (run, slot) in runs.filter(|(run, _)| run.words_drawn.is_some()) {
-            run.nanoseconds = Some(slot.nanoseconds.load(Relaxed)).filter(|&time| time > 0);
-            run.words_drawn = Some(slot.words_drawn.load(Relaxed));
+        if outcome > Outcome::Panicked {
+            self.doubtful.push(self.next_run());
         }
+        self.tally.add_run(self.next_run(), steps, outcome, cause);
+        self.ended_steps.push(steps);
     }
 
     pub fn finish(&mut self) -> Batch {
         self.is_open = false;
         let (chunk, reached) = self.writer.finish(self.first_run..self.next_run());
         let tally = Tally { reached, ..std::mem::take(&mut self.tally) };
-        let room = Vec::with_capacity(self.measurements.len());
-        Batch { chunk, tally, measurements: std::mem::replace(&mut self.measurements, room) }
+        let room = Vec::with_capacity(self.ended_steps.len());
+        let steps = std::mem::replace(&mut self.ended_steps, room);
+        Batch {
+            chunk,
+            tally,
+            steps,
+            doubtful: std::mem::take(&mut self.doubtful),
+            words_drawn: Vec::new(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The runs that stop a recording, because counting them would give wrong results.
 
+use crate::Workload;
 use p2vlmc_protocol::{Fault, MAX_LABEL_BYTES};
 use p2vlmc_traces::{Input, Inputs};
 use std::fmt;
@@ -12,21 +13,43 @@ pub struct RunFault {
     /// The input of the run.
     pub input: Input,
     /// Its number, with its file if it has one.
-    pub(crate) run: String,
-    pub(crate) fault: Fault,
+    run: String,
+    fault: Fault,
     /// The event that was lost or wrong, in words, or what the worker said.
-    pub(crate) detail: String,
+    detail: String,
+}
+
+impl RunFault {
+    pub(crate) fn new(
+        workload: &Workload,
+        input: Input,
+        number: u64,
+        fault: Fault,
+        detail: String,
+    ) -> Self {
+        let file = match &input {
+            Input::File(path) => {
+                Some(path.strip_prefix(&workload.package_directory).unwrap_or(path))
+            }
+            _ => None,
+        };
+        let run = with_file(number, file.map(std::path::Path::display));
+        Self { workload: workload.name.clone(), input, run, fault, detail }
+    }
 }
 
 impl fmt::Display for RunFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { workload: name, run, detail, .. } = self;
         match self.fault {
-            Fault::OtherThread => write!(
+            Fault::ForkedChild => write!(
                 f,
-                "`{name}` reaches {detail} on another thread or in a forked process, where it cannot be \
-                 counted; keep traced code on the workload's own thread, or wrap that part in `untraced`"
+                "`{name}` reaches {detail} in a forked process, where it cannot be counted; keep traced \
+                 code in the workload's own process, or wrap that part in `untraced`"
             ),
+            Fault::Uncountable => {
+                write!(f, "the instructions of `{name}` cannot be counted: in {run}, {detail}")
+            }
             Fault::AmountOutOfRange => {
                 write!(
                     f,
@@ -63,7 +86,7 @@ pub fn run_name(inputs: Option<&Inputs>, number: u64) -> String {
     with_file(number, inputs.and_then(|inputs| inputs.file_of(number)))
 }
 
-pub fn with_file(number: u64, file: Option<impl fmt::Display>) -> String {
+fn with_file(number: u64, file: Option<impl fmt::Display>) -> String {
     match file {
         Some(file) => format!("run {number} ({file})"),
         None => format!("run {number}"),

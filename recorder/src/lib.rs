@@ -14,7 +14,8 @@
 //! ```
 //!
 //! Each [`Job`] has a worker process of its own. So a run cannot disturb another job's, and one that
-//! crashes or hangs costs only a restart. Nothing here prints: progress goes to callbacks.
+//! crashes or hangs costs only a restart. A [`Counter`] measures the built-in costs of the same runs,
+//! in a second build that has no probes. Nothing here prints: progress goes to callbacks.
 
 #[cfg(not(unix))]
 compile_error!("p2vlmc records on Unix systems only; on Windows, use WSL");
@@ -22,6 +23,7 @@ compile_error!("p2vlmc records on Unix systems only; on Windows, use WSL");
 mod cargo;
 mod collector;
 pub mod corpus;
+mod counting;
 mod fault;
 mod grams;
 pub mod names;
@@ -35,6 +37,7 @@ mod worker;
 mod workload;
 
 pub use cargo::{BuildNews, BuildOptions, Project, Targets};
+pub use counting::{Counter, Counts, Order};
 pub use fault::{RunFault, run_name};
 pub use names::FullName;
 pub use process::Shown;

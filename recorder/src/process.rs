@@ -1,14 +1,26 @@
 //! Starts a worker's process, with the files that it talks through, and ends it.
 
 use crate::Workload;
+use anyhow::{Context, Result, bail};
 use memmap2::MmapRaw;
-use p2vlmc_protocol::{Descriptors, SharedMemory, WORKER_VARIABLE};
+use p2vlmc_protocol::counting::{CODE, COUNTER_VARIABLE};
+use p2vlmc_protocol::{Descriptors, SharedMemory, WORKER_VARIABLE, Wire};
 use std::fs::File;
 use std::io::{self, PipeWriter, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ExitStatus, Stdio};
+use std::time::Duration;
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What a worker is for, which must suit its build.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Records,
+    Counts,
+}
 
 /// What becomes of the runs' output. If it is shown, so are their inputs and panics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,19 +38,39 @@ pub struct Process {
     child: Child,
     status: Option<ExitStatus>,
     pub control: UnixStream,
-    /// It is valid as long as `_mapping` lives.
+    /// It is valid as long as `mapping` lives.
     memory: SharedMemory,
-    _mapping: MmapRaw,
+    mapping: MmapRaw,
     /// Closes when the recorder ends, however it does, and the worker then ends itself.
     _lifeline: PipeWriter,
 }
 
 impl Process {
-    pub fn spawn(workload: &Workload, shown: Shown) -> io::Result<Self> {
+    /// Also returns what the worker says first.
+    pub fn start<T: Wire>(workload: &Workload, role: Role, shown: Shown) -> Result<(Self, T)> {
+        let cannot_start = || format!("cannot start `{}`", workload.name);
+        let mut process = Self::spawn(workload, role, shown).with_context(cannot_start)?;
+        process.control.set_read_timeout(Some(START_TIMEOUT))?;
+        let messages = process.child.stderr.take();
+        let Ok(first) = p2vlmc_protocol::receive(&process.control) else {
+            let (cause, mut said) = (process.stop()?, String::new());
+            if let Some(mut messages) = messages {
+                messages.read_to_string(&mut said)?;
+            }
+            bail!("{}: {}", cannot_start(), if said.is_empty() { &cause } else { said.trim() });
+        };
+        Ok((process, first))
+    }
+
+    fn spawn(workload: &Workload, role: Role, shown: Shown) -> io::Result<Self> {
+        let (variable, bytes) = match role {
+            Role::Records => (WORKER_VARIABLE, SharedMemory::BYTES),
+            Role::Counts => (COUNTER_VARIABLE, CODE.end),
+        };
         let (control, their_control) = UnixStream::pair()?;
         let (their_lifeline, lifeline) = io::pipe()?;
         let memory = memory_file()?;
-        memory.set_len(SharedMemory::BYTES as u64)?;
+        memory.set_len(bytes as u64)?;
         let mapping = MmapRaw::map_raw(&memory)?;
         let (stdout, stderr) = match shown {
             Shown::Nothing => {
@@ -57,7 +89,11 @@ impl Process {
         };
 
         let mut command = workload.bare_command();
-        command.args(workload.arguments()).env(WORKER_VARIABLE, descriptors.to_setting());
+        command.args(workload.arguments()).env(variable, descriptors.to_setting());
+        if role == Role::Counts {
+            // Or the first run to call a library's function would pay for finding it.
+            command.env("LD_BIND_NOW", "1");
+        }
         // Until the worker takes over its output, that is the test harness's, and says only why it failed.
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
         // SAFETY: these are plain system calls, which are safe between fork and exec.
@@ -68,6 +104,11 @@ impl Process {
                 }
                 // Crashes are expected, and must not litter the user's package with core files.
                 libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                // A count can depend on addresses, as when they are hashed. Some sandboxes refuse this.
+                #[cfg(target_os = "linux")]
+                if role == Role::Counts {
+                    libc::personality(libc::ADDR_NO_RANDOMIZE as _);
+                }
                 Ok(())
             });
         }
@@ -78,13 +119,22 @@ impl Process {
             status: None,
             control,
             memory,
-            _mapping: mapping,
+            mapping,
             _lifeline: lifeline,
         })
     }
 
     pub fn memory(&self) -> &SharedMemory {
         &self.memory
+    }
+
+    /// The start of the whole file that it shares with us.
+    pub fn shared_file(&self) -> *mut u8 {
+        self.mapping.as_mut_ptr()
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn has_ended(&mut self) -> io::Result<bool> {
@@ -103,11 +153,6 @@ impl Process {
         };
         Ok(cause(status))
     }
-
-    /// The pipe for what it says before it has become a worker.
-    pub fn take_early_messages(&mut self) -> Option<impl Read + use<>> {
-        self.child.stderr.take()
-    }
 }
 
 impl Drop for Process {
@@ -116,7 +161,7 @@ impl Drop for Process {
     }
 }
 
-fn cause(status: ExitStatus) -> String {
+pub fn cause(status: ExitStatus) -> String {
     match (status.code(), status.signal()) {
         (Some(code), _) => format!("the process exited with status {code}"),
         (_, Some(libc::SIGABRT)) => "an abort or a stack overflow".to_owned(),

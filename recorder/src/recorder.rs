@@ -1,20 +1,15 @@
 //! A built workload that is ready to run, and the jobs that run it.
 
 use crate::collector::Collector;
-use crate::fault::with_file;
 use crate::process::Shown;
 use crate::worker::{End, Worker};
-use crate::{RunFault, Workload, corpus};
+use crate::{Counts, RunFault, Workload, corpus};
 use anyhow::{Result, bail, ensure};
 use p2vlmc_protocol::{MAX_REQUEST_RUNS, Request};
-use p2vlmc_traces::{Chunk, CodeHash, Input, InputList, Inputs, Limits, Measurements};
+use p2vlmc_traces::{Chunk, CodeHash, Input, InputList, Inputs, Limits};
 use p2vlmc_traces::{Origin, Outcome, Program, Run, Summary, Tally};
-use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-
-/// Reading the clock would be a large part of a short run, so only a sample's first runs are timed.
-const TIMED_RUNS: u64 = 1 << 16;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A built workload, ready to run.
 pub struct Recorder<'a> {
@@ -41,8 +36,12 @@ pub struct Batch {
     pub chunk: Chunk,
     /// Their steps and outcomes, counted.
     pub tally: Tally,
-    /// What was measured of each.
-    pub measurements: Vec<Measurements>,
+    /// The steps of each.
+    pub steps: Vec<u64>,
+    /// The numbers of those that were cut off or crashed.
+    pub doubtful: Vec<u64>,
+    /// The length of each one's tape, if their inputs were listed.
+    pub(crate) words_drawn: Vec<u64>,
 }
 
 /// Does runs one after another, in a worker process that it keeps from call to call.
@@ -90,13 +89,21 @@ impl<'a> Recorder<'a> {
     }
 
     /// What a sample of the counted runs is of, with the text of the source files that they reached.
-    pub fn summary(&self, inputs: Inputs, tally: Tally, nondeterminism: Option<String>) -> Summary {
+    pub fn summary(
+        &self,
+        inputs: Inputs,
+        tally: Tally,
+        nondeterminism: Option<String>,
+        counts: Option<Counts>,
+    ) -> Summary {
+        let (counted, on_stacks) = counts.map(|counts| (counts.counted, counts.files)).unzip();
         let Self { workload, program, .. } = self;
         let files = program.functions_in(&tally).map(|function| &function.file);
         let origin = Origin {
             root: workload.workspace_root.to_string_lossy().into_owned(),
             workload_hash: self.hash,
-            sources: workload.read_sources(files.chain([&self.file])),
+            sources: workload
+                .read_sources(files.chain([&self.file]).chain(on_stacks.iter().flatten())),
             inputs,
             limits: self.limits,
             nondeterminism,
@@ -106,6 +113,7 @@ impl<'a> Recorder<'a> {
             program: program.clone(),
             tally,
             origin: Some(origin),
+            counted,
         }
     }
 
@@ -150,6 +158,7 @@ impl Job<'_> {
         let Self { limits, recorder, collector, is_cancelled, .. } = self;
         recorder.check_kind(inputs)?;
         collector.begin(first_run, limits.max_steps);
+        let mut words_drawn = Vec::new();
         while let done = collector.runs_ended()
             && done < inputs.len()
         {
@@ -159,33 +168,29 @@ impl Job<'_> {
             };
             let request = Request {
                 inputs: inputs.part(done..inputs.len().min(done + MAX_REQUEST_RUNS)),
-                timed_runs: TIMED_RUNS.saturating_sub(collector.next_run()) as usize,
+                max_steps: limits.max_steps,
                 is_replay: recorder.shown != Shown::Nothing,
             };
             let end = worker.serve(&request, *limits, collector, is_cancelled)?;
             let is_finished = matches!(end, End::Finished);
             match end {
                 End::Finished | End::Abandoned => {}
-                End::TimedOut => collector.cut_off(Outcome::TimedOut, None),
+                End::CutOff(outcome) => collector.cut_off(outcome, None),
                 End::Died(cause) => collector.cut_off(Outcome::Crashed, Some(cause)),
                 End::Faulted { fault, detail, position } => {
-                    let (workload, input) =
-                        (recorder.workload, request.inputs.get(position).into_owned());
-                    let file = if let Input::File(path) = &input {
-                        Some(path.strip_prefix(&workload.package_directory).unwrap_or(path))
-                    } else {
-                        None
-                    };
-                    let run =
-                        with_file(first_run + (done + position) as u64, file.map(Path::display));
-                    bail!(RunFault { workload: workload.name.clone(), input, run, fault, detail });
+                    let input = request.inputs.get(position).into_owned();
+                    let number = first_run + (done + position) as u64;
+                    bail!(RunFault::new(recorder.workload, input, number, fault, detail));
                 }
                 End::Cancelled => bail!("cancelled"),
             }
-            collector.take_slots(done, worker.slots());
+            if matches!(inputs, InputList::Each(_)) {
+                let ended = &worker.words_drawn()[..collector.runs_ended() - done];
+                words_drawn.extend(ended.iter().map(|words| words.load(Relaxed)));
+            }
             self.worker = is_finished.then_some(worker);
         }
-        Ok(collector.finish())
+        Ok(Batch { words_drawn, ..collector.finish() })
     }
 }
 
@@ -198,7 +203,9 @@ impl Batch {
     ) -> Result<Vec<Run>, p2vlmc_traces::FormatError> {
         let (alphabet, first) = (program.alphabet(), self.chunk.runs.start);
         let mut runs = self.chunk.unpack(&alphabet, first, usize::MAX, input, |_| true)?;
-        runs.iter_mut().zip(&self.measurements).for_each(|(run, own)| run.measurements = *own);
+        for (run, &words) in runs.iter_mut().zip(&self.words_drawn) {
+            run.measurements.words_drawn = (run.outcome <= Outcome::Panicked).then_some(words);
+        }
         Ok(runs)
     }
 }

@@ -50,7 +50,10 @@ impl<'a> FirstRuns<'a> {
         self.first_number.get_or_insert(chunk.runs.start);
         let mut count = self.runs.len();
         let counted = |run: &Run| {
-            (count, self.events) = (count + 1, self.events + run.strands[0].symbols().len() + 1);
+            (count, self.events) = (
+                count + 1,
+                self.events + run.strands.iter().map(|own| own.symbols().len() + 1).sum::<usize>(),
+            );
             wants_more(count, self.events)
         };
         let input = |run| self.inputs.of_run(run);
@@ -86,6 +89,15 @@ impl<'a> FirstRuns<'a> {
             let repeats =
                 chunk.unpack(&alphabet, numbers.start, COMPARED_EVENTS, input, |_| true)?;
             for ((number, before), now) in numbers.zip(&self.runs[group]).zip(&repeats) {
+                // Threads may share out the same work in another way, so only their sum is compared.
+                if before.strands.len().max(now.strands.len()) > 1 {
+                    let [was, is] = [before, now].map(|run| run.measurements.steps);
+                    if was == is || was > max_steps || now.outcome == Outcome::TimedOut {
+                        continue;
+                    }
+                    let name = run_name(Some(inputs), number);
+                    return Ok(Some(format!("{name} takes {is} steps on its threads, not {was}")));
+                }
                 let before = path(before, &self.alphabet, max_steps);
                 // A busy machine is not another path.
                 let now = path(now, &alphabet, max_steps)

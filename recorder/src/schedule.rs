@@ -75,7 +75,10 @@ impl Recorder<'_> {
         let mut window = FIRST_BATCHES;
         while Some(tally.runs) != wanted {
             while pending < window && Some(planned_runs) != wanted {
-                let size = batch_size(&tally, planned_runs, wanted);
+                let mut size = batch_size(&tally, planned_runs, wanted);
+                if let (Goal::Settle { runs_without_steps: most, .. }, 0) = (goal, tally.steps) {
+                    size = size.min(most.div_ceil(MIN_BATCHES));
+                }
                 to_jobs.send(first + planned_runs..first + planned_runs + size)?;
                 (planned_runs, pending) = (planned_runs + size, pending + 1);
             }
@@ -88,12 +91,13 @@ impl Recorder<'_> {
             (pending, window) = (pending - 1, MAX_PENDING.min(window + 1));
 
             if wanted.is_none() {
-                settling.add(&batch.measurements);
+                settling.add(&batch.steps);
             }
             tally.append(batch.tally.clone());
             take(batch, &tally)?;
-            if let Goal::Settle { budget } = *goal
-                && let Some(stop) = settling.stop(&tally, budget, self.limits.timeout)
+            if let Goal::Settle { budget, runs_without_steps } = *goal
+                && let Some(stop) =
+                    settling.stop(&tally, budget, runs_without_steps, self.limits.timeout)
             {
                 return Ok((tally, stop));
             }

@@ -1,7 +1,7 @@
 //! When a sample is large enough.
 
 use foldhash::HashMap;
-use p2vlmc_traces::{Measurements, Outcome, Tally};
+use p2vlmc_traces::{Outcome, Tally};
 use serde::Serialize;
 use std::ops::Range;
 use std::time::Duration;
@@ -23,7 +23,18 @@ pub enum Goal {
     Settle {
         /// The steps after which to stop in any case.
         budget: u64,
+        /// The runs after which to stop if none has had a step, so that there is nothing to settle.
+        runs_without_steps: u64,
     },
+}
+
+impl Goal {
+    /// How many runs a workload with no steps gets, if a call takes `work` instructions.
+    ///
+    /// `budget` is in steps, each of which is taken to be worth twenty instructions.
+    pub fn runs_without_steps(work: u64, budget: u64) -> u64 {
+        (budget.saturating_mul(20) / work).clamp(1, MIN_RUNS)
+    }
 }
 
 /// Why sampling stopped.
@@ -38,6 +49,8 @@ pub enum Stop {
     Budget,
     /// The runs that timed out add up to two minutes.
     Timeouts,
+    /// No run has a step, and it has as many runs as such a workload gets.
+    NoSteps,
 }
 
 /// Follows a sample towards [`Goal::Settle`]. No batch may straddle a multiple of [`BATCH_RUNS`].
@@ -49,8 +62,8 @@ pub struct Settling {
 }
 
 impl Settling {
-    pub fn add(&mut self, runs: &[Measurements]) {
-        for &Measurements { steps, .. } in runs {
+    pub fn add(&mut self, runs: &[u64]) {
+        for &steps in runs {
             let [before, now] = self.counts.entry(steps).or_default();
             if before == now {
                 self.in_batch.push(steps);
@@ -59,13 +72,22 @@ impl Settling {
         }
     }
 
-    pub fn stop(&mut self, tally: &Tally, budget: u64, timeout: Duration) -> Option<Stop> {
+    pub fn stop(
+        &mut self,
+        tally: &Tally,
+        budget: u64,
+        runs_without_steps: u64,
+        timeout: Duration,
+    ) -> Option<Stop> {
         let timeouts = tally.ending(Outcome::TimedOut).count;
         if tally.runs.is_multiple_of(BATCH_RUNS)
             && self.end_batch(tally.runs) < SETTLED
             && tally.runs >= MIN_RUNS
+            && tally.steps > 0
         {
             Some(Stop::Settled)
+        } else if tally.steps == 0 && tally.runs >= runs_without_steps {
+            Some(Stop::NoSteps)
         } else if tally.steps >= budget {
             Some(Stop::Budget)
         } else {
@@ -95,8 +117,7 @@ mod tests {
     fn divergence(batches: &[&[(u64, usize)]]) -> f64 {
         let (mut settling, mut last) = (Settling::default(), 0.0);
         for (number, counts) in (1..).zip(batches) {
-            let runs =
-                |&(steps, runs)| vec![Measurements { steps, ..Measurements::default() }; runs];
+            let runs = |&(steps, runs)| vec![steps; runs];
             settling.add(&Vec::from_iter(counts.iter().flat_map(runs)));
             last = settling.end_batch(number * BATCH_RUNS);
         }
@@ -108,7 +129,7 @@ mod tests {
         let (mut settling, mut tally) = (Settling::default(), Tally::default());
         for run in 0..12 {
             tally.add_run(run, 0, Outcome::TimedOut, || None);
-            let stop = settling.stop(&tally, 1, Duration::from_secs(10));
+            let stop = settling.stop(&tally, 1, MIN_RUNS, Duration::from_secs(10));
             assert_eq!(stop, (run == 11).then_some(Stop::Timeouts));
         }
     }

@@ -3,15 +3,14 @@
 use crate::Workload;
 use crate::collector::Collector;
 use crate::grams::Grams;
-use crate::process::{Process, Shown};
-use anyhow::{Context, Result, bail, ensure};
-use p2vlmc_protocol::{self as protocol, Catalogue, Fault, Notice, Request, RunSlot, SharedMemory};
-use p2vlmc_traces::{Limits, ProbeId, Symbol, Symbols};
-use std::io::{ErrorKind, Read};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use crate::process::{Process, Role, Shown};
+use anyhow::{Result, ensure};
+use p2vlmc_protocol::{self as protocol, Catalogue, Fault, Notice, Request, SharedMemory};
+use p2vlmc_traces::{Limits, Outcome, ProbeId, Symbol, Symbols};
+use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The longest wait between two looks at a worker.
 const TICK: Duration = Duration::from_millis(20);
 /// A look that comes later than this means that the recorder was suspended, as by Ctrl-Z.
@@ -28,7 +27,7 @@ pub enum End {
     Finished,
     /// No run is left open, and another worker can go on from the next.
     Abandoned,
-    TimedOut,
+    CutOff(Outcome),
     Died(String),
     Faulted {
         fault: Fault,
@@ -41,17 +40,7 @@ pub enum End {
 
 impl Worker {
     pub fn start(workload: &Workload, shown: Shown) -> Result<(Self, Catalogue)> {
-        let cannot_start = || format!("cannot start `{}`", workload.name);
-        let mut process = Process::spawn(workload, shown).with_context(cannot_start)?;
-        process.control.set_read_timeout(Some(START_TIMEOUT))?;
-        let messages = process.take_early_messages();
-        let Ok(catalogue) = protocol::receive::<Catalogue>(&process.control) else {
-            let (cause, mut said) = (process.stop()?, String::new());
-            if let Some(mut messages) = messages {
-                messages.read_to_string(&mut said)?;
-            }
-            bail!("{}: {}", cannot_start(), if said.is_empty() { &cause } else { said.trim() });
-        };
+        let (process, catalogue) = Process::start(workload, Role::Records, shown)?;
         Ok((
             Self { process, symbols: Symbols::new(&catalogue), grams: Grams::default() },
             catalogue,
@@ -110,7 +99,9 @@ impl Worker {
                     // A child that the worker forked keeps the socket open after its death.
                     if self.process.has_ended()? {
                         break false;
-                    } else if !waited.is_zero() && self.has_passed(max_steps) {
+                    } else if !waited.is_zero()
+                        && (self.has_passed(max_steps) || self.has_thread_passed_limit())
+                    {
                         break true;
                     }
                 }
@@ -143,14 +134,20 @@ impl Worker {
         collector.gives_up_on_worker();
         Ok(match collector.next_run() > run {
             true => End::Abandoned,
-            false if is_cut_off => End::TimedOut,
+            false if self.has_thread_passed_limit() => End::CutOff(Outcome::OverLimit),
+            false if is_cut_off => End::CutOff(Outcome::TimedOut),
             false => End::Died(cause),
         })
     }
 
-    /// What it has measured of each run of the last request.
-    pub fn slots(&self) -> &[RunSlot] {
-        self.process.memory().slots()
+    /// The length of each run's tape, if the last request listed its inputs.
+    pub fn words_drawn(&self) -> &[AtomicU64] {
+        self.process.memory().words_drawn()
+    }
+
+    /// Another thread's events reach us only at the end of their run, so the worker watches those itself.
+    fn has_thread_passed_limit(&self) -> bool {
+        self.process.memory().has_passed_limit().load(Relaxed)
     }
 
     /// Whether the current run is over the limit, though too slow to have filled the buffer.

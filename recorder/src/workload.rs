@@ -89,6 +89,15 @@ impl Workload {
         Ok(xxhash_rust::xxh3::xxh3_64(&map(&self.executable)?))
     }
 
+    /// The version of the compiler that built it, if its executable says.
+    pub fn compiler(&self) -> Result<Option<String>> {
+        const MARK: &[u8] = b"rustc version ";
+        let bytes = map(&self.executable)?;
+        let after = memchr::memmem::rfind(&bytes, MARK).map(|at| &bytes[at + MARK.len()..]);
+        let version = after.and_then(|text| text.split(|&byte| byte <= b' ').next());
+        Ok(version.map(|text| String::from_utf8_lossy(text).into_owned()))
+    }
+
     /// A command that has gdb or lldb do one run, unrecorded. `file` is a corpus's.
     pub fn under_debugger(
         &self,

@@ -1,11 +1,9 @@
-//! With recording off, everything here compiles to nothing.
+//! Without probes, everything here compiles to nothing.
 
+#[cfg(not(feature = "count"))]
 pub use p2vlmc_macro::{dormant_trace_locations as trace_locations, dormant_workload as workload};
-
-#[inline(always)]
-pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
+#[cfg(feature = "count")]
+pub use p2vlmc_macro::{unprobed_trace_locations as trace_locations, workload};
 
 #[doc(hidden)]
 #[macro_export]

@@ -23,20 +23,28 @@
 //! # sort9(&mut RunRng::new(0, 0));
 //! ```
 //!
-//! `cargo p2vlmc` turns recording on with the feature `trace`. Without it this crate is `no_std`,
-//! and a marked function compiles to what you wrote. The feature `forecast` turns it on for good, and
-//! adds the module `forecast`, which tells a running call how it is likely to end.
+//! A workload needs no marked code: its instructions, allocations and time are counted in any case,
+//! and [`measure`] says which part of it.
+//!
+//! `cargo p2vlmc` turns on the features `trace` and `count` for its own builds. Without them this crate
+//! is `no_std`, and a marked function compiles to what you wrote. The feature `forecast` keeps `trace`
+//! on for good, and adds the module `forecast`, which tells a running call how it is likely to end.
 
-#![cfg_attr(not(feature = "trace"), no_std)]
+#![cfg_attr(not(any(feature = "trace", feature = "count")), no_std)]
 
-#[cfg(any(feature = "alloc", feature = "trace"))]
+#[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
 extern crate alloc;
 
+#[cfg(feature = "count")]
+mod count;
 #[cfg(not(feature = "trace"))]
 #[allow(missing_docs, reason = "only the expansions of the macros use its items")]
 mod dormant;
 #[cfg(feature = "forecast")]
 pub mod forecast;
+#[cfg(any(feature = "trace", feature = "count"))]
+#[allow(missing_docs, reason = "only the expansions of the macros use its items")]
+mod harness;
 #[cfg(feature = "trace")]
 #[allow(missing_docs, reason = "only the expansions of the macros use its items")]
 mod record;
@@ -92,7 +100,7 @@ pub use mode::workload;
 
 /// Everything that annotated code needs.
 pub mod prelude {
-    pub use crate::{RunRng, cost, observe, trace_locations, untraced, workload};
+    pub use crate::{RunRng, cost, measure, observe, trace_locations, untraced, workload};
     pub use rand::distr::Distribution as _;
     pub use rand::seq::{IndexedMutRandom as _, IndexedRandom as _};
     pub use rand::seq::{IteratorRandom as _, SliceRandom as _};
@@ -100,10 +108,34 @@ pub mod prelude {
     pub use rand_distr;
 }
 
-/// Runs `work` without counting its steps and costs, as for building an input.
+/// Says which part of a workload its instructions, allocations and time are of.
+///
+/// Several calls add up. In a workload that has none, those costs are of the whole call. Steps and
+/// named costs are counted wherever they happen.
+///
+/// ```
+/// use p2vlmc::prelude::*;
+///
+/// #[workload]
+/// fn sort(rng: &mut RunRng) {
+///     let mut numbers: Vec<u32> = rng.random_iter().take(1000).collect();
+///     measure(|| numbers.sort());
+/// }
+/// # sort(&mut RunRng::new(0, 0));
+/// ```
+#[inline(always)]
+pub fn measure<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "count")]
+    let work = || count::measure(work);
+    work()
+}
+
+/// Runs `work` without counting any cost of it, as for building an input.
 #[inline(always)]
 pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
-    mode::untraced(work)
+    #[cfg(any(feature = "trace", feature = "count"))]
+    let work = || harness::untraced(work);
+    work()
 }
 
 /// Adds a whole [`Amount`] to the run's total for a named cost.
@@ -138,6 +170,8 @@ macro_rules! observe {
 /// What the macros' expansions use. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(any(feature = "trace", feature = "count"))]
+    pub use crate::harness::expansion::*;
     pub use crate::mode::expansion::*;
 
     pub const fn check_name(name: &str) {

@@ -1,6 +1,6 @@
 //! The source of a run's random input.
 
-#[cfg(any(feature = "alloc", feature = "trace"))]
+#[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use rand::rand_core::utils::fill_bytes_via_next_word;
@@ -29,10 +29,10 @@ pub struct RunRng {
     generator: Xoshiro256PlusPlus,
     words_drawn: u64,
     /// The generator's own seed. With it the tape can be drawn again, so no draw has to store a word.
-    #[cfg(any(feature = "alloc", feature = "trace"))]
+    #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
     key: u64,
     /// These take the place of the generator's first words.
-    #[cfg(any(feature = "alloc", feature = "trace"))]
+    #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
     given: Vec<u64>,
 }
 
@@ -55,9 +55,9 @@ impl RunRng {
         Self {
             generator: Xoshiro256PlusPlus::seed_from_u64(key),
             words_drawn: 0,
-            #[cfg(any(feature = "alloc", feature = "trace"))]
+            #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
             key,
-            #[cfg(any(feature = "alloc", feature = "trace"))]
+            #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
             given: Vec::new(),
         }
     }
@@ -65,7 +65,7 @@ impl RunRng {
     #[inline]
     fn next_word(&mut self) -> u64 {
         let word = self.generator.next_u64();
-        #[cfg(any(feature = "alloc", feature = "trace"))]
+        #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
         let word = match self.words_drawn < self.given.len() as u64 {
             true => self.given[self.words_drawn as usize],
             false => word,
@@ -75,7 +75,7 @@ impl RunRng {
     }
 }
 
-#[cfg(any(feature = "alloc", feature = "trace"))]
+#[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
 impl RunRng {
     /// A generator that gives these words first. Past their end it goes on with random words, which
     /// the tape fixes too, so any tape is a whole input.

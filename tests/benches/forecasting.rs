@@ -52,13 +52,9 @@ fn main() {
         "Program | Steps | Traced | Outside a call | Counted | With an alert | A look | A new property | pyAgrum | Times faster",
     );
     for name in PROGRAMS {
-        let sampled = |_| {
-            fixture.json(&format!("sample {name} --runs {TIMED_RUNS} -j1"));
-            let hotspots = fixture.json(&format!("hotspots {name}"));
-            [&hotspots["time"]["nanoseconds_per_run"], &hotspots["mean_steps"]]
-                .map(|x| x.as_f64().unwrap())
-        };
-        let [traced, steps] = (0..9).map(sampled).min_by(|a, b| a[0].total_cmp(&b[0])).unwrap();
+        let sampled = fixture.json(&format!("sample {name} --runs {TIMED_RUNS} --only steps"));
+        let steps = sampled["steps"].as_f64().unwrap() / TIMED_RUNS as f64;
+        let traced = support::traced_nanoseconds(&fixture.workload(name).0, TIMED_RUNS);
         let times = json(forecast(format!("time {name} {TIMED_RUNS}")));
         let [outside, counted, alert, update] =
             ["outside", "counted", "alert", "update"].map(|field| times[field].as_f64().unwrap());

@@ -3,7 +3,7 @@
 mod support;
 
 use p2vlmc_tests::{Fixture, Output};
-use support::{best_of, table, usage};
+use support::{best_of, table, traced_nanoseconds, usage};
 
 const PROGRAMS: [&str; 3] = ["sorts_of_9", "sort_of_100_000", "json_document"];
 const TRIES: usize = 7;
@@ -46,13 +46,12 @@ fn probes() {
     for name in PROGRAMS {
         let untraced = least(|| plain(name)[0]);
         let theirs = (least(|| guarded(name)[0]) - untraced) / guarded(name)[1];
-        let hotspots = || {
-            fixture.json(&format!("sample {name} --runs 40 -j1"));
-            fixture.json(&format!("hotspots {name}"))
-        };
-        let traced = least(|| hotspots()["time"]["nanoseconds_per_run"].as_f64().unwrap());
+        let traced = traced_nanoseconds(&fixture.workload(name).0, 40);
         // Exits and costs have probes too, but are charged to the steps.
-        let steps = hotspots()["mean_steps"].as_f64().unwrap();
+        let steps = fixture.json(&format!("sample {name} --runs 40 --only steps"))["steps"]
+            .as_f64()
+            .unwrap()
+            / 40.0;
         let ours = (traced - untraced) / steps;
         println!(
             "| `{name}` | {:.2} ns | {ours:.2} ns | {theirs:.2} ns | {:.2} |",
@@ -74,7 +73,7 @@ fn sample() {
     let building_nothing = best_of(TRIES, || usage(&mut fixture.p2vlmc("list")));
     for name in ["one_sort_of_9"].into_iter().chain(PROGRAMS) {
         let pilot = fixture.json(&format!("sample {name} --runs 100"))["steps"].as_f64().unwrap();
-        let command = format!("sample {name} --runs {}", (100.0 * 1e9 / pilot) as u64);
+        let command = format!("sample {name} --only steps --runs {}", (100.0 * 1e9 / pilot) as u64);
         let steps = fixture.json(&command)["steps"].as_f64().unwrap();
         let [one, two] = [1, 2]
             .map(|jobs| best_of(3, || usage(&mut fixture.p2vlmc(&format!("{command} -j{jobs}")))));

@@ -2,8 +2,10 @@
 //!
 //! The crates share one target folder, so the library is built once. Each needs a name of its own.
 
+pub mod callgrind;
 pub mod paper;
 
+use p2vlmc_recorder::{BuildOptions, Project, Workload};
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -114,6 +116,28 @@ impl Fixture {
             .env("CARGO_TERM_COLOR", "never")
             .env("NO_COLOR", "1");
         command
+    }
+
+    /// A workload of the crate in use, built with probes and without. The profile is the command's.
+    pub fn workload(&self, name: &str) -> (Workload, Workload) {
+        let (manifest_path, target_dir) = (self.manifest.clone(), Some(shared_target()));
+        let common_flags = vec!["--quiet".to_owned()];
+        let project = Project::find(BuildOptions {
+            manifest_path,
+            target_dir,
+            common_flags,
+            ..BuildOptions::default()
+        })
+        .unwrap();
+        let traced = project
+            .build(|_| ())
+            .unwrap()
+            .into_iter()
+            .find(|workload| workload.name == name)
+            .unwrap();
+        let plain =
+            Workload { executable: project.build_plain(&traced).unwrap(), ..traced.clone() };
+        (traced, plain)
     }
 
     /// Runs cargo.

@@ -22,11 +22,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod built_in;
 mod ids;
 mod outcome;
 mod program;
 mod symbols;
 
+pub use built_in::BuiltIn;
 pub use ids::{CostId, FunctionId, LabelId, ObservationId, Symbol};
 pub use outcome::Outcome;
 pub use p2vlmc_protocol::{Block, BlockId, BlockKind, CodeHash, Function};

@@ -15,6 +15,8 @@ pub struct Program {
     pub observations: Vec<String>,
     /// The symbols of imported traces, which have no functions, in order of appearance.
     pub labels: Vec<String>,
+    /// Whether its events include [`Event::Strand`]. Those of imported traces and of older samples do not.
+    pub marks_strands: bool,
 }
 
 /// What a symbol stands for. The [`Program`] can be indexed by its ids.
@@ -32,6 +34,8 @@ pub enum Event {
     Exit(FunctionId),
     /// An async body continues after a suspension.
     Resume(FunctionId),
+    /// What follows in the run happened on another thread.
+    Strand,
     /// A step: the visit of a block.
     Block {
         /// The function.
@@ -98,6 +102,7 @@ impl Program {
         events.extend(CostId::first(self.costs.len()).map(Event::UnitCost));
         events.extend(FunctionId::first(self.functions.len()).map(Event::Exit));
         events.extend(FunctionId::first(self.functions.len()).map(Event::Resume));
+        events.extend(self.marks_strands.then_some(Event::Strand));
         let first_step = Symbol::new(events.len() as u32);
         for (function, graph) in FunctionId::first(self.functions.len()).zip(&self.functions) {
             let blocks = BlockId::first(graph.blocks.len());
@@ -146,6 +151,7 @@ impl Program {
             }
             Event::Exit(index) => format!("the end of `{}`", self[index].short_name()),
             Event::Resume(index) => format!("a new poll of `{}`", self[index].short_name()),
+            Event::Strand => "another thread".to_owned(),
             Event::Block { function: index, block } => self[index].position(block),
             Event::Label(label) => self[label].clone(),
         }

@@ -41,6 +41,7 @@ impl Symbols {
             costs: names(true),
             observations: names(false),
             labels: Vec::new(),
+            marks_strands: true,
         };
         let alphabet = program.alphabet();
 
@@ -66,6 +67,7 @@ impl Symbols {
                 Event::Exit(function) => in_function(function, 0),
                 Event::Resume(function) => in_function(function, 1),
                 Event::Block { function, block } => in_function(function, 2 + block.get()),
+                Event::Strand => vec![catalogue.endings + 3],
                 Event::End(_) | Event::Label(_) => Vec::new(),
             };
             ids.extend(of_event.into_iter().map(|id| (id, symbol)));

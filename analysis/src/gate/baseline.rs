@@ -30,8 +30,15 @@ pub struct Entry {
     /// The exact hash of those tokens, which the first baselines lack.
     #[serde(default)]
     pub(super) exact_workload_hash: Option<String>,
-    /// The only figure that is not the same each time.
-    pub(super) nanoseconds_per_run: Option<f64>,
+    /// The mean time of a run. It is the only figure that is not the same each time.
+    #[serde(default)]
+    pub(super) native_nanoseconds: Option<f64>,
+    /// The built-in costs among `costs`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) built_in: Vec<String>,
+    /// The version of rustc, on which those depend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) compiler: Option<String>,
     /// By name.
     pub costs: BTreeMap<String, Totals>,
     /// The costs that the code had, and no run met.

@@ -6,11 +6,10 @@ use super::paired::Paired;
 use super::{Change, CostChange, Finding, Judgement, LineChange, Note, Statistic};
 use crate::Error;
 use crate::source::Line;
+use p2vlmc_traces::BuiltIn;
 use std::collections::BTreeMap;
 
-/// Machines differ, and are shared, but hardly by this factor...
-const MACHINE_FACTOR: f64 = 8.0;
-/// ...and this many nanoseconds in a run, which a slow clock could add.
+/// A slow clock could add this many nanoseconds to a run.
 const CLOCK_NANOSECONDS: f64 = 2000.0;
 /// One file, or the time, that grows this much is noted, though it is no finding.
 const NOTED_FACTOR: f64 = 1.5;
@@ -38,7 +37,8 @@ impl Judgement {
             judgement.notes.push(Note::WorkloadChanged);
         }
         match Paired::new(before, &after, measured, &mut judgement.notes) {
-            Some(paired) => {
+            Some(mut paired) => {
+                judgement.set_aside_built_in(before, &after, &mut paired);
                 judgement.runs = paired.numbers.len() as u64;
                 judgement.judge_costs(&paired, measured, tolerance);
                 judgement.judge_failures(&paired);
@@ -54,10 +54,35 @@ impl Judgement {
         Ok(judgement)
     }
 
+    /// Counts from another profile say nothing of the code, and nor do those that are missing today.
+    fn set_aside_built_in(&mut self, before: &Entry, after: &Entry, paired: &mut Paired) {
+        if before.profile != after.profile {
+            self.notes.push(Note::OtherProfile(before.profile.clone()));
+        } else if let (Some(old), false) = (&before.compiler, before.built_in.is_empty())
+            && after.compiler != before.compiler
+        {
+            self.notes.push(Note::OtherCompiler(old.clone()));
+        }
+        for cost in before.built_in.iter().chain(&after.built_in) {
+            let is_missing = paired.costs.contains_key(cost) && !after.built_in.contains(cost);
+            self.notes.extend(is_missing.then(|| Note::NotCounted(cost.clone())));
+            if is_missing || before.profile != after.profile {
+                paired.costs.remove(cost);
+                paired.after.costs.remove(cost);
+            }
+        }
+        if !after.built_in.is_empty()
+            && paired.costs.values().all(|own| own.mean == 0.0)
+            && before.profile != after.profile
+        {
+            self.findings.push(Finding::NothingToJudge);
+        }
+    }
+
     fn judge_costs(&mut self, paired: &Paired, measured: &Measured, tolerance: f64) {
         let zeros = vec![0; paired.numbers.len()];
         let mut names: Vec<&String> = paired.costs.keys().collect();
-        names.sort_by_key(|name| *name != "steps");
+        names.sort_by_key(|name| (*name != "steps", BuiltIn::named(name)));
         for name in names {
             let (before, totals) =
                 (&paired.costs[name], paired.after.costs.get(name).unwrap_or(&zeros));
@@ -157,21 +182,18 @@ impl Judgement {
 
     fn judge_time(&mut self, before: &Entry, after: &Entry) {
         if before.profile != after.profile {
-            return self.notes.push(Note::OtherProfile(before.profile.clone()));
+            return;
         }
         let of = |entry: &Entry| {
-            Some((entry.nanoseconds_per_run?, entry.costs.get("steps")?.mean.max(1.0)))
+            Some((entry.native_nanoseconds?, entry.costs.get("steps")?.mean.max(1.0)))
         };
         let (Some((old_time, old_steps)), Some((time, steps))) = (of(before), of(after)) else {
             return;
         };
         // Moving work out of traced code raises the time per step, but is no slower for that.
         let factor = (time - CLOCK_NANOSECONDS) / (old_time * (steps / old_steps).max(1.0));
-        let regressed = factor > MACHINE_FACTOR;
-        let change = Change { before: old_time / old_steps, after: time / steps, regressed };
-        if regressed {
-            self.findings.push(Finding::TimePerStep(change));
-        } else if factor > NOTED_FACTOR {
+        let change = Change { before: old_time / old_steps, after: time / steps, regressed: false };
+        if factor > NOTED_FACTOR {
             self.notes.push(Note::TimePerStep(change));
         }
         self.nanoseconds_per_step = Some(change);

@@ -20,6 +20,9 @@ pub struct Measured {
     observed_hash: u64,
     profile: String,
     mean_nanoseconds: Option<f64>,
+    built_in: Vec<String>,
+    /// The version of rustc that built the code, if that is known.
+    pub compiler: Option<String>,
 }
 
 /// Each run's outcome and totals.
@@ -46,14 +49,39 @@ impl Measured {
         let column = |(index, cost): (usize, &Cost)| {
             (cost.name(program).to_owned(), rows.iter().map(|row| row.1[index]).collect())
         };
-        let results = Results {
+        let mut results = Results {
             outcomes: rows.iter().map(|row| row.0.name()).collect(),
             costs: costs.iter().enumerate().map(column).collect(),
         };
+        let mut built_in = Vec::new();
+        if let Some(counted) = &summary.counted {
+            let rows = counted.rows()?;
+            for &cost in counted
+                .costs
+                .iter()
+                .filter(|cost| !program.costs.iter().any(|own| own == cost.name()))
+            {
+                results.costs.insert(
+                    cost.name().to_owned(),
+                    rows.iter().map(|row| row.total(cost)).collect(),
+                );
+                built_in.push(cost.name().to_owned());
+            }
+        }
         let limits = summary.origin.as_ref().map_or(Limits::DEFAULT, |origin| origin.limits);
         let setup = Setup::new(seed, summary.tally.runs, limits);
         let (observed_hash, profile) = (observed_hash(&runs)?, profile.to_owned());
-        Ok(Self { setup, results, chunks, observed_hash, profile, mean_nanoseconds, summary })
+        Ok(Self {
+            setup,
+            results,
+            chunks,
+            observed_hash,
+            profile,
+            mean_nanoseconds,
+            built_in,
+            compiler: None,
+            summary,
+        })
     }
 
     /// The files of a corpus, by run number, or none.
@@ -126,7 +154,9 @@ impl Measured {
                 .origin
                 .as_ref()
                 .and_then(|origin| Some(format!("{:016x}", origin.workload_hash.exact?))),
-            nanoseconds_per_run: self.mean_nanoseconds.map(|mean| rounded(mean, 1)),
+            built_in: self.built_in.clone(),
+            compiler: self.compiler.clone(),
+            native_nanoseconds: self.mean_nanoseconds.map(|mean| rounded(mean, 1)),
             costs: self.results.totals(),
             unmet_costs: self
                 .summary

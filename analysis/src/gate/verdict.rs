@@ -46,8 +46,8 @@ pub enum Finding {
     MoreFail { outcome: String, change: Change, example: Option<u64> },
     /// So many files returned before and fail now, such as the example.
     FilesBroke { count: u64, example: u64 },
-    /// The time per step has grown by more than another machine explains.
-    TimePerStep(Change),
+    /// The workload has only built-in costs, and the baseline's are of another profile.
+    NothingToJudge,
 }
 
 /// Something to tell the user that is no reason to fail.
@@ -64,9 +64,13 @@ pub enum Note {
     FileGrew { run: u64, cost: String, before: u64, after: u64 },
     /// The baseline does not have this cost.
     NewCost(String),
-    /// Time is not judged, since the baseline was built with this other profile.
+    /// The built-in costs are not judged, since the baseline was built with this other profile.
     OtherProfile(String),
-    /// The time per step has grown, by no more than another machine explains.
+    /// The baseline was built with this other version of rustc.
+    OtherCompiler(String),
+    /// The baseline has this built-in cost, which could not be counted today.
+    NotCounted(String),
+    /// The time per step has grown.
     TimePerStep(Change),
 }
 

@@ -28,10 +28,12 @@ pub fn run(session: &Session, Arguments { name, output }: &Arguments) -> Result<
         let files = recorder.program.functions.iter().map(|function| &function.file);
         let sources = Some(workload.read_sources(files.chain([&recorder.file])));
         let executable = workload.executable.file_name().context("an executable has no name")?;
-        executables.insert((&workload.executable, executable));
+        executables.insert((workload.executable.clone(), PathBuf::from(executable)));
+        executables
+            .insert((session.plain(workload)?.executable, built::plain_name(executable.as_ref())));
         packed.push(Workload { executable: executable.into(), sources, ..workload.clone() });
     }
-    executables.into_iter().try_for_each(|(from, name)| copy(from, &output.join(name)))?;
+    executables.into_iter().try_for_each(|(from, name)| copy(&from, &output.join(name)))?;
     copy(&std::env::current_exe()?, &output.join("cargo-p2vlmc"))?;
     built::write_list(output, &packed)?;
 

@@ -12,9 +12,9 @@ use anyhow::Result;
 pub struct Arguments {
     /// A workload's function name, or its path [default: all]
     name: Option<String>,
-    /// `steps`, or a name given to `cost!`
-    #[arg(long, default_value = "steps")]
-    cost: String,
+    /// `steps`, a name given to `cost!`, or a built-in cost [default: steps if there are any, or instructions]
+    #[arg(long)]
+    cost: Option<String>,
     /// How many fresh runs [default: as many as the sample has]
     #[arg(long, value_name = "N", value_parser = runs(), conflicts_with = "truth")]
     runs: Option<u64>,
@@ -27,23 +27,28 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
-    each_with_cost(session, arguments.name.as_deref(), &arguments.cost, |stored, fitted, cost| {
-        if let Some(name) = &arguments.truth {
-            let truth = Stored::one(session, &session.store()?, Some(name))?;
-            stored.warn_if_edited();
-            return comparing::against_stored(session, stored, fitted, cost, &truth);
-        }
-        if arguments.name.is_none()
-            && stored.origin().is_some()
-            && stored.workload(session)?.is_none()
-        {
-            console::note(format!(
-                "`{}` is passed over: it has a sample, but is no longer a workload",
-                stored.name()
-            ));
-            return Ok(Status::Done);
-        }
-        let fresh = Fresh { runs: arguments.runs, seed: arguments.seed };
-        comparing::against_unseen(session, stored, fitted, cost, fresh)
-    })
+    each_with_cost(
+        session,
+        arguments.name.as_deref(),
+        arguments.cost.as_deref(),
+        |stored, fitted, cost| {
+            if let Some(name) = &arguments.truth {
+                let truth = Stored::one(session, &session.store()?, Some(name))?;
+                stored.warn_if_edited();
+                return comparing::against_stored(session, stored, fitted, cost, &truth);
+            }
+            if arguments.name.is_none()
+                && stored.origin().is_some()
+                && stored.workload(session)?.is_none()
+            {
+                console::note(format!(
+                    "`{}` is passed over: it has a sample, but is no longer a workload",
+                    stored.name()
+                ));
+                return Ok(Status::Done);
+            }
+            let fresh = Fresh { runs: arguments.runs, seed: arguments.seed };
+            comparing::against_unseen(session, stored, fitted, cost, fresh)
+        },
+    )
 }

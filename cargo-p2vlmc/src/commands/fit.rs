@@ -23,7 +23,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         let stored = Stored::open(&store, &name)?;
         stored.warn_if_edited();
         let fitted = learn_and_store(&writer, &stored, arguments.learning.options())?;
-        session.print(&Learnt::new(&stored.sample.summary, &fitted.models))?;
+        session.print(&Learnt::new(&stored.sample.summary, &stored.models(&fitted)?))?;
         Ok(Status::Done)
     }))
 }

@@ -8,7 +8,7 @@ use crate::store::{self, Store, TIMES, Writer};
 use crate::words::sampled::Sampled;
 use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_recorder::{FullName, Stop};
-use p2vlmc_traces::{Chunk, Inputs, SampleWriter, Summary, version1};
+use p2vlmc_traces::{Chunk, Inputs, SampleWriter, Summary};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -50,12 +50,24 @@ fn join(writer: &Writer<'_>, name: &FullName, files: &[PathBuf]) -> Result<Summa
     let mut summary = shards[0].0.summary.clone();
     for (Label { summary: later, .. }, _) in &shards[1..] {
         summary.tally.append(later.tally.clone());
+        // A cost must cover every run, and one shard may have met code that cannot be counted.
+        summary.counted = summary.counted.zip(later.counted.clone()).map(|(mut all, later)| {
+            all.costs.retain(|cost| later.costs.contains(cost));
+            all.append(later);
+            all
+        });
         if let (Some(origin), Some(later)) = (&mut summary.origin, &later.origin) {
             origin.nondeterminism = origin.nondeterminism.take().or(later.nondeterminism.clone());
             // A later shard may have reached more files.
             let sources = later.sources.iter().chain(&origin.sources).cloned();
             origin.sources = sources.collect::<BTreeMap<_, _>>().into_iter().collect();
         }
+    }
+    if summary.counted.is_none() && shards.iter().any(|shard| shard.0.summary.counted.is_some()) {
+        crate::console::warn(format!(
+            "only some shards of `{}` have instructions and allocations, so the sample has none",
+            summary.name
+        ));
     }
     let checksum = writer.write_sample(name, |output| {
         let mut merged = SampleWriter::new(output)?;
@@ -76,7 +88,7 @@ fn join(writer: &Writer<'_>, name: &FullName, files: &[PathBuf]) -> Result<Summa
 
 fn read(file: &Path) -> Result<(Label, Vec<Chunk>)> {
     let bytes = store::read(file).with_context(|| input::cannot_read(file))?;
-    match shard::FORMAT.read_runs::<Label<version1::Summary>, _>(bytes) {
+    match shard::FORMAT.read_runs::<shard::Version1, _>(bytes) {
         Ok((label, chunks, _)) => Ok((label, chunks)),
         Err(error) => bail!("{} {error}; sample that shard again", file.display()),
     }
@@ -121,6 +133,7 @@ fn difference(a: &Label, b: &Label) -> Option<String> {
         _ if a.shard.count != b.shard.count => {
             format!("numbers of shards, {} and {}", a.shard.count, b.shard.count)
         }
+        _ if a.only != b.only => "costs, by `--only`".to_owned(),
         _ if ours.limits != theirs.limits => "limits, `--max-steps` or `--timeout`".to_owned(),
         _ => return None,
     })

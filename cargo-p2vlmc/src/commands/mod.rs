@@ -42,7 +42,7 @@ pub enum Command {
     Run(run::Arguments),
     /// Show a cost's distribution under the model
     Dist(dist::Arguments),
-    /// Show where the steps go, and what the slowest runs do differently
+    /// Show where a cost goes, and what the slowest runs do differently
     Hotspots(hotspots::Arguments),
     /// Do one run again, with its output and its path
     Replay(replay::Arguments),
@@ -50,7 +50,7 @@ pub enum Command {
     Diff(diff::Arguments),
     /// Write everything about the samples and their models as one HTML page
     Report(report::Arguments),
-    /// Write the model for other tools
+    /// Write the model or a flame graph, for other tools
     Export(export::Arguments),
     /// Write a row for each run, with the properties that tell early how it ends
     Properties(properties::Arguments),

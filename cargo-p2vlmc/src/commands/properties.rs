@@ -7,6 +7,7 @@ use crate::status::Status;
 use crate::stored::Stored;
 use anyhow::Result;
 use p2vlmc_forecast::{Chosen, Definitions, Effort, Measure, Meter, Property, choose, replay};
+use p2vlmc_traces::{BuiltIn, Counted};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::fmt::{self, Write as _};
@@ -28,11 +29,18 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     stored.warn_if_edited();
 
     let progress = console::progress("Choosing", stored.name(), None);
-    let Chosen { definitions, loss, gains, unfit } =
+    let Chosen { mut definitions, loss, gains, unfit } =
         choose(&stored.sample.summary, &stored.sample.chunks, Effort::FULL)?;
+    // Time is left out, so that the seed fixes the table.
+    let is_free =
+        |cost: &BuiltIn| !definitions.properties.iter().any(|own| own.name == cost.name());
+    let built_in = Vec::from_iter(
+        stored.sample.summary.counted.iter().flat_map(|own| own.costs.clone()).filter(is_free),
+    );
+    definitions.built_in = built_in.iter().map(|cost| cost.name().to_owned()).collect();
     let beside = (!output::is_stream(table)).then(|| table.with_extension("properties.json"));
     write_output(Some(table), |output| {
-        write_rows(&stored, &definitions, output)?;
+        write_rows(&stored, &definitions, &built_in, output)?;
         let Some(beside) = &beside else { return Ok(()) };
         // Before the table takes its name, so that a failure leaves the old pair.
         write_output(Some(beside), |output| Ok(serde_json::to_writer(output, &definitions)?))
@@ -59,16 +67,25 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         checkpoints: definitions.checkpoints,
         log_loss: loss,
         found: found.map(|(name, gain)| Found { name, gain }).collect(),
-        columns,
+        columns: [&columns[..], &definitions.built_in].concat(),
     })?;
     Ok(Status::Done)
 }
 
-fn write_rows(stored: &Stored, definitions: &Definitions, output: &mut dyn Write) -> Result<()> {
+fn write_rows(
+    stored: &Stored,
+    definitions: &Definitions,
+    built_in: &[BuiltIn],
+    output: &mut dyn Write,
+) -> Result<()> {
     let (meter, alphabet) =
         (Meter::new(definitions, stored.program())?, stored.program().alphabet());
     let mut heading = csv::Writer::from_writer(output);
-    heading.write_record(definitions.properties.iter().map(|own| &own.name))?;
+    heading.write_record(
+        definitions.properties.iter().map(|own| &own.name).chain(&definitions.built_in),
+    )?;
+    let counts =
+        stored.sample.summary.counted.as_ref().map(Counted::rows).transpose()?.unwrap_or_default();
     let output = heading.into_inner().map_err(|error| error.into_error())?;
     let rows = |chunk| {
         let (mut rows, mut cell) = (csv::Writer::from_writer(Vec::new()), String::new());
@@ -77,12 +94,15 @@ fn write_rows(stored: &Stored, definitions: &Definitions, output: &mut dyn Write
             &alphabet,
             &mut meter.clone(),
             |_| Some(&[]),
-            |meter, _, _| {
+            |meter, run, _| {
                 // Writing to memory cannot fail.
                 for reading in meter.readings() {
                     cell.clear();
                     let _ = write!(cell, "{reading}");
                     let _ = rows.write_field(&cell);
+                }
+                for &cost in built_in {
+                    let _ = rows.write_field(counts[run as usize].total(cost).to_string());
                 }
                 let _ = rows.write_record(None::<&[u8]>);
             },

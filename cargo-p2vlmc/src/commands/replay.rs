@@ -9,8 +9,8 @@ use crate::words::outcomes::outcome_in_words;
 use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_analysis::{Parting, steps_of};
 use p2vlmc_learner::{Cost, Observation, Runs};
-use p2vlmc_recorder::{Recorder, Shown, run_name};
-use p2vlmc_traces::{CorpusFile, Event, Inputs, Limits, ObservationId, Program, Run};
+use p2vlmc_recorder::{Counter, Order, Recorder, Shown, run_name};
+use p2vlmc_traces::{BuiltIn, CorpusFile, Event, Inputs, Limits, ObservationId, Program, Run};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -67,7 +67,19 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
 
     let batch = recorder.job().record(&inputs.of_runs(number..number + 1), number)?;
     let now = batch.unpack(program, |run| inputs.of_run(run))?.remove(0);
-    let (costs, observations) = totals(&Runs::new(program, std::slice::from_ref(&batch.chunk)))?;
+    let (mut costs, observations) =
+        totals(&Runs::new(program, std::slice::from_ref(&batch.chunk)))?;
+    let is_steps_only = stored.as_ref().is_some_and(|own| own.sample.summary.counted.is_none());
+    if !is_steps_only {
+        let order =
+            Order { runs: number..number + 1, doubtful: &batch.doubtful, stacks_among: None };
+        match built_in_totals(session, &recorder, &inputs, &order) {
+            Ok(totals) => totals
+                .into_iter()
+                .for_each(|(cost, total)| _ = costs.entry(cost.name()).or_insert(total)),
+            Err(error) => console::warn(format!("{error:#}")),
+        }
+    }
     let (path, steps_left_out) = shown_path(&now, program, arguments.full);
     let mut replayed = Replayed {
         workload: &workload.name,
@@ -92,6 +104,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         && let Some(before) =
             stored.sample.run(stored_number).map_err(p2vlmc_learner::Error::from)?
     {
+        let has_paths = stored.sample.summary.tally.steps > 0 || is_steps_only;
         let parting = Parting::between((stored.program(), &before), (program, &now));
         let in_words = |Parting { step, before, now }| {
             format!(
@@ -102,11 +115,34 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
             )
         };
         replayed.run = stored_number;
-        replayed.matches_sample = Some(parting.is_none());
-        replayed.difference = parting.map(in_words);
+        replayed.difference = parting.filter(|_| has_paths).map(in_words);
+        if let (false, Some(counted), Some(&now)) =
+            (has_paths, &stored.sample.summary.counted, replayed.costs.get("instructions"))
+        {
+            let before = counted.rows()?[stored_number as usize].total(BuiltIn::Instructions);
+            replayed.difference =
+                (before != now).then(|| format!("it took {} instructions", count(before)));
+        }
+        replayed.matches_sample = Some(replayed.difference.is_none());
     }
     session.print(&replayed)?;
     Ok(Status::Done)
+}
+
+/// The only run's, from the build with no probes, which shows no output.
+fn built_in_totals(
+    session: &Session,
+    recorder: &Recorder<'_>,
+    inputs: &Inputs,
+    order: &Order<'_>,
+) -> Result<Vec<(BuiltIn, u64)>> {
+    let plain = session.plain(recorder.workload)?;
+    let mut counter = Counter::start(&plain, inputs, recorder.limits)?;
+    let counts = counter.count(order, 1, |_| ())?;
+    let row = counts.counted.rows()?.remove(0);
+    let times = counter.time(order.runs.clone(), &counts.doubtful)?;
+    let time = times.into_iter().filter(|&time| time > 0).map(|time| (BuiltIn::Nanoseconds, time));
+    Ok(counts.counted.costs.iter().map(|&cost| (cost, row.total(cost))).chain(time).collect())
 }
 
 /// The number that the input of today's run had in the sample.
@@ -199,7 +235,9 @@ struct Replayed<'a> {
 
 impl fmt::Display for Replayed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "\nThe lines of its path:")?;
+        if !self.path.is_empty() {
+            writeln!(f, "\nThe lines of its path:")?;
+        }
         let (start, end) =
             self.path.split_at(if self.steps_left_out > 0 { SHOWN_STEPS } else { 0 });
         write_path(f, start)?;

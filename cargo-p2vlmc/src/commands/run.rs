@@ -15,9 +15,9 @@ use std::fmt::Display;
 pub struct Arguments {
     /// A workload's function name, or its path [default: all]
     name: Option<String>,
-    /// The cost to compare: `steps`, or a name given to `cost!`
-    #[arg(long, default_value = "steps")]
-    cost: String,
+    /// The cost to compare: `steps`, a name given to `cost!`, or a built-in cost [default: steps if there are any, or instructions]
+    #[arg(long)]
+    cost: Option<String>,
     #[command(flatten)]
     sampling: Sampling,
     #[command(flatten)]
@@ -34,10 +34,16 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         show(&record_and_store(session, &writer, workload, &arguments.sampling)?)?;
         let stored = Stored::open(&store, &workload.full_name)?;
         let fitted = learn_and_store(&writer, &stored, arguments.learning.options())?;
-        show(&Learnt::new(&stored.sample.summary, &fitted.models))?;
+        show(&Learnt::new(&stored.sample.summary, &stored.models(&fitted)?))?;
         Ok((stored, fitted))
     };
-    each_that_has(session, &arguments.cost, workloads, sample_and_fit, |stored, fitted, cost| {
-        comparing::against_unseen(session, stored, fitted, cost, Fresh::default())
-    })
+    each_that_has(
+        session,
+        arguments.cost.as_deref(),
+        workloads,
+        sample_and_fit,
+        |stored, fitted, cost| {
+            comparing::against_unseen(session, stored, fitted, cost, Fresh::default())
+        },
+    )
 }

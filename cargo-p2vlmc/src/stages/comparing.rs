@@ -1,17 +1,18 @@
 //! Finds true runs to judge a model by, and prints the comparison.
 
-use super::sampling;
+use super::recording;
 use crate::console::{self, count};
 use crate::session::Session;
 use crate::status::Status;
-use crate::store::{FRESH, Fitted};
+use crate::store::{FRESH, Fitted, Histograms};
 use crate::stored::Stored;
 use crate::words::comparison::Compared;
 use anyhow::{Context, Result};
-use p2vlmc_analysis::{Comparison, HeldOut, RunningTotals};
-use p2vlmc_learner::{Cost, Histogram, Model};
-use p2vlmc_recorder::Goal;
-use p2vlmc_traces::Inputs;
+use p2vlmc_analysis::{Comparison, Costs, HeldOut, RunningTotals};
+use p2vlmc_learner::{Cost, Histogram, Model, ModelKind};
+use p2vlmc_recorder::{Counter, Goal, Order, Recorder};
+use p2vlmc_traces::{BuiltIn, Inputs};
+use std::ops::Range;
 
 /// Fresh runs are numbered from here, far from those of any sample.
 const FIRST_FRESH_RUN: u64 = 1 << 62;
@@ -30,19 +31,21 @@ pub fn against_stored(
     cost: Cost,
     truth: &Stored,
 ) -> Result<Status> {
-    let true_cost = truth.cost(cost.name(stored.program()))?;
-    let histogram = truth.runs().histograms(&[true_cost])?.remove(0);
+    let histogram = truth.costs().histogram(truth.cost(Some(cost.name(stored.program())))?)?;
     let source = match truth.full_name == stored.full_name {
         true => "of its own training runs".to_owned(),
         false => format!("stored runs of `{}`", truth.name()),
     };
-    print(
-        session,
-        stored,
-        (fitted.model(cost)?, stored.sample.summary.tally.runs),
-        &histogram,
-        source,
-    )
+    let model = stored.model(fitted, cost)?;
+    print(session, stored, (&model, runs_of(stored, &model)), &histogram, source)
+}
+
+/// How many runs a model was learnt from. Only some have a time.
+fn runs_of(stored: &Stored, model: &Model) -> u64 {
+    match &model.kind {
+        ModelKind::Histogram(histogram) => histogram.runs(),
+        ModelKind::Chain(_) => stored.sample.summary.tally.runs,
+    }
 }
 
 /// Against fresh runs, or where none can be drawn, against half of the sample.
@@ -54,7 +57,12 @@ pub fn against_unseen(
     fresh: Fresh,
 ) -> Result<Status> {
     let recorder = stored.origin().map(|origin| stored.recorder(session, origin)).transpose()?;
-    let Some((recorder, seed)) = recorder.zip(stored.inputs().and_then(Inputs::seed)) else {
+    // The machine's speed drifts, so times from another moment would fail a right model.
+    let seed = stored
+        .inputs()
+        .and_then(Inputs::seed)
+        .filter(|_| cost != Cost::BuiltIn(BuiltIn::Nanoseconds));
+    let Some((recorder, seed)) = recorder.zip(seed) else {
         if fresh.runs.is_some() {
             console::note(format!(
                 "`{}` has no fresh runs to draw, whatever `--runs` says",
@@ -65,10 +73,17 @@ pub fn against_unseen(
     };
     let (inputs, model_runs) =
         (Inputs::Seeded(fresh.seed.unwrap_or(seed)), stored.sample.summary.tally.runs);
-    let goal = Goal::Runs(FIRST_FRESH_RUN..FIRST_FRESH_RUN + fresh.runs.unwrap_or(model_runs));
-    let mut totals = RunningTotals::new(&recorder.program);
-    sampling::record(session, &recorder, &inputs, &goal, |batch| Ok(totals.add(batch.chunk)?))?;
-    let histograms = totals.finish()?;
+    let runs = FIRST_FRESH_RUN..FIRST_FRESH_RUN + fresh.runs.unwrap_or(model_runs);
+    let mut histograms = session.store()?.fresh(&stored.full_name, &stored.sample);
+    if let Cost::BuiltIn(_) = cost {
+        histograms.extend(count_fresh(session, stored, &recorder, &inputs, runs)?);
+    } else {
+        let mut totals = RunningTotals::new(&recorder.program);
+        recording::record(session, &recorder, &inputs, &Goal::Runs(runs), |batch| {
+            Ok(totals.add(batch.chunk)?)
+        })?;
+        histograms.extend(totals.finish()?);
+    }
     // Only the report wants these, so a folder that cannot be written to is no error here.
     let _ = session.store()?.write_beside(
         &stored.full_name,
@@ -78,7 +93,41 @@ pub fn against_unseen(
     );
     let histogram = histograms.get(cost.name(stored.program()));
     let histogram = histogram.context("the code no longer has that cost; sample and fit again")?;
-    print(session, stored, (fitted.model(cost)?, model_runs), histogram, "fresh runs".to_owned())
+    print(
+        session,
+        stored,
+        (&*stored.model(fitted, cost)?, model_runs),
+        histogram,
+        "fresh runs".to_owned(),
+    )
+}
+
+fn count_fresh(
+    session: &Session,
+    stored: &Stored,
+    recorder: &Recorder<'_>,
+    inputs: &Inputs,
+    runs: Range<u64>,
+) -> Result<Histograms> {
+    let (plain, sampled) = (session.plain(recorder.workload)?, stored.inputs().unwrap_or(inputs));
+    let mut counter = Counter::start(&plain, sampled, recorder.limits)?;
+    stored.refuse_if(counter.change_since(&stored.sample)?)?;
+    if inputs != sampled {
+        counter = Counter::start(&plain, inputs, recorder.limits)?;
+    }
+    // Runs must be cut off as the sample's were, and only their steps can say which.
+    let mut doubtful = Vec::new();
+    if stored.sample.summary.tally.ending(p2vlmc_traces::Outcome::OverLimit).count > 0 {
+        recording::record(session, recorder, inputs, &Goal::Runs(runs.clone()), |batch| {
+            doubtful.extend(batch.doubtful);
+            Ok(())
+        })?;
+    }
+    let order = Order { runs, doubtful: &doubtful, stacks_among: None };
+    let counted = recording::count(session, stored.name(), &mut counter, &order)?.counted;
+    let costs = stored.costs().all();
+    let shown = counted.costs.iter().filter(|&&cost| costs.contains(&Cost::BuiltIn(cost)));
+    shown.map(|&cost| Ok((cost.name().to_owned(), Costs::histogram_of(&counted, cost)?))).collect()
 }
 
 fn against_held_out(
@@ -88,10 +137,10 @@ fn against_held_out(
     cost: Cost,
 ) -> Result<Status> {
     let name = stored.name();
-    let HeldOut { model, model_runs, truth } = HeldOut::new(&stored.sample, cost, &fitted.options)?.with_context(|| {
+    let HeldOut { model, model_runs, truth } = HeldOut::new(stored.costs(), cost, &fitted.options)?.with_context(|| {
         format!("`{name}` has only one input, so none can be held out; add more, or compare with `--truth {name}`")
     })?;
-    let noun = if stored.origin().is_some() { "files" } else { "runs" };
+    let noun = if stored.inputs().and_then(Inputs::corpus).is_some() { "files" } else { "runs" };
     let source = format!("{noun} held out of a fit on the other {}", count(model_runs));
     print(session, stored, (&model, model_runs), &truth, source)
 }

@@ -4,4 +4,5 @@
 
 pub mod comparing;
 pub mod fitting;
+pub mod recording;
 pub mod sampling;

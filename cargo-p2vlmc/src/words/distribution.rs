@@ -28,7 +28,26 @@ pub struct Answer<'a> {
     cut_off_runs: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<ShownGrowth<'a>>,
+    /// It differs each time, so it is in no JSON but that of `--cost nanoseconds`.
+    #[serde(skip)]
+    pub time: Option<NativeTime>,
     pmf: &'a Distribution,
+}
+
+/// What the runs that were timed took.
+pub struct NativeTime {
+    runs: u64,
+    median_and_p99: [u64; 2],
+}
+
+impl NativeTime {
+    pub fn new(times: &Histogram) -> Self {
+        let distribution = times.distribution();
+        Self {
+            runs: times.runs(),
+            median_and_p99: [0.5, 0.99].map(|level| distribution.quantile(level)),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -68,6 +87,7 @@ impl<'a> Answer<'a> {
             largest_sampled: histogram.max(),
             cut_off_runs: histogram.runs_where(|_, outcome| outcome.is_cut_off()),
             by: None,
+            time: None,
             pmf: totals,
         }
     }
@@ -96,6 +116,14 @@ impl fmt::Display for Answer<'_> {
             console::table(&rows, 1),
             count(self.largest_sampled)
         )?;
+        if let Some(NativeTime { runs, median_and_p99 }) = self.time {
+            let [median, p99] = median_and_p99.map(|time| console::duration(time as f64));
+            writeln!(
+                f,
+                "  in native time, p50 is {median} and p99 is {p99}, over {}",
+                counted(runs, "run")
+            )?;
+        }
         match self.cut_off_runs {
             0 => Ok(()),
             runs => writeln!(

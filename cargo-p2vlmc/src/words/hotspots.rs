@@ -1,5 +1,6 @@
 //! A profile, as `hotspots` prints it.
 
+use super::blame::ShownBlame;
 use super::history::Explained;
 use super::lines::{branches, line_name, way};
 use super::time::ShownTime;
@@ -23,6 +24,9 @@ pub struct ShownHotspots<'a> {
     hotspots: &'a Hotspots<'a>,
     lines: Vec<ShownLine<'a>>,
     history: Vec<Explained>,
+    /// The built-in cost that the text leads with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted: Option<ShownBlame<'a>>,
     #[serde(skip)]
     inputs: Option<&'a Inputs>,
 }
@@ -31,6 +35,9 @@ pub struct ShownHotspots<'a> {
 struct ShownLine<'a> {
     #[serde(flatten)]
     hot: &'a HotLine<'a>,
+    /// Its part in the steps of the slowest runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tail_share: Option<f64>,
     branches: Vec<Vec<Way>>,
 }
 
@@ -46,7 +53,10 @@ impl<'a> ShownHotspots<'a> {
         let line = |hot: &'a HotLine<'a>| {
             let branches =
                 hot.line.branches.iter().map(|ways| ways.iter().map(shown_way).collect());
-            ShownLine { hot, branches: branches.collect() }
+            let in_tail = hot.in_tail.zip(hotspots.tail.as_ref());
+            let tail_share = in_tail
+                .map(|(own, tail)| (hot.line.mean_steps + own.extra_steps) / tail.mean_steps);
+            ShownLine { hot, tail_share, branches: branches.collect() }
         };
         Self {
             workload: &summary.name,
@@ -54,6 +64,7 @@ impl<'a> ShownHotspots<'a> {
             hotspots,
             lines: hotspots.lines.iter().map(line).collect(),
             history: Explained::all(hotspots),
+            counted: None,
             inputs: summary.origin.as_ref().map(|origin| &origin.inputs),
         }
     }
@@ -66,6 +77,7 @@ pub fn function_name(hot: &HotFunction<'_>) -> String {
 
 impl fmt::Display for ShownHotspots<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.counted.iter().try_for_each(|blame| writeln!(f, "{blame}\n"))?;
         let unit = self.per.map_or("run".to_owned(), |name| format!("unit of `{name}`"));
         writeln!(
             f,

@@ -1,5 +1,6 @@
 //! The results that more than one command shows, as text and as JSON.
 
+pub mod blame;
 pub mod comparison;
 pub mod distribution;
 pub mod growth;

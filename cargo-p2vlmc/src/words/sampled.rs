@@ -4,7 +4,7 @@ use super::outcomes::{ByOutcome, outcome_in_words};
 use crate::console::counted;
 use crate::shard::Shard;
 use p2vlmc_recorder::{Stop, run_name};
-use p2vlmc_traces::{Inputs, Outcome, Summary, Tally};
+use p2vlmc_traces::{BuiltIn, Inputs, Outcome, Summary, Tally};
 use serde::Serialize;
 use std::fmt;
 
@@ -15,6 +15,14 @@ pub struct Sampled {
     shard: Option<String>,
     runs: u64,
     steps: u64,
+    /// Of all the runs, if they were counted.
+    instructions: Option<u64>,
+    /// The part of those that is the price of the allocator's and libc's functions.
+    priced: Option<u64>,
+    /// Whether only what is inside `measure` was counted.
+    has_measure: Option<bool>,
+    /// Two counts of instructions that one input gave, if any differed.
+    variation: Option<(u64, u64)>,
     outcomes: ByOutcome<u64>,
     failures: Vec<Failure>,
     stopped: Stop,
@@ -27,7 +35,9 @@ pub struct Sampled {
 
 impl Sampled {
     pub fn new(summary: &Summary, stopped: Stop) -> Self {
-        let Summary { name, tally, origin, .. } = summary;
+        let Summary { name, tally, origin, counted, .. } = summary;
+        let of_instructions =
+            counted.as_ref().filter(|own| own.costs.contains(&BuiltIn::Instructions));
         let inputs = origin.as_ref().map(|origin| &origin.inputs);
         let is_corpus = matches!(inputs, Some(Inputs::Corpus(_)));
         Self {
@@ -35,6 +45,10 @@ impl Sampled {
             shard: None,
             runs: tally.runs,
             steps: tally.steps,
+            instructions: of_instructions.map(|own| own.instructions),
+            priced: of_instructions.map(|own| own.priced),
+            has_measure: counted.as_ref().map(|own| own.has_measure),
+            variation: counted.as_ref().and_then(|own| own.variation),
             outcomes: ByOutcome(Outcome::ALL.map(|outcome| tally.ending(outcome).count)),
             failures: Failure::all(tally, inputs),
             stopped,
@@ -53,9 +67,12 @@ impl Sampled {
 
 impl fmt::Display for Sampled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps =
+            (self.steps > 0 || self.has_measure.is_none()).then(|| counted(self.steps, "step"));
+        let instructions = self.instructions.map(|all| counted(all, "instruction"));
         let why = match self.stopped {
             Stop::Requested if self.is_corpus => "; one run for each file",
-            Stop::Requested => "",
+            Stop::Requested | Stop::NoSteps => "",
             Stop::Settled => "; stopped when the distribution of steps had settled",
             Stop::Budget => {
                 "; stopped at the --budget of locations, before the distribution had settled"
@@ -66,12 +83,20 @@ impl fmt::Display for Sampled {
         };
         write!(
             f,
-            "{}{}: {}, {}{why}",
+            "{}{}: {}{why}",
             self.workload,
             self.shard.as_ref().map(|shard| format!(", shard {shard}")).unwrap_or_default(),
-            counted(self.runs, "run"),
-            counted(self.steps, "step")
+            Vec::from_iter(
+                [counted(self.runs, "run")].into_iter().chain(steps).chain(instructions)
+            )
+            .join(", ")
         )?;
+        if self.has_measure == Some(false) {
+            write!(
+                f,
+                "\n  the whole call was counted, less `untraced`; `measure(|| ...)` counts only a part"
+            )?;
+        }
         if let Some(chance) = self.unseen_below {
             let rarity = counted((1.0 / chance).round() as u64, "run");
             write!(
@@ -106,7 +131,7 @@ impl Failure {
         outcomes.map(|&outcome| Self::new(outcome, tally, inputs)).collect()
     }
 
-    pub fn new(kind: Outcome, tally: &Tally, inputs: Option<&Inputs>) -> Self {
+    fn new(kind: Outcome, tally: &Tally, inputs: Option<&Inputs>) -> Self {
         let ending = tally.ending(kind);
         let runs = ending.first_runs.clone();
         let files = match inputs {

@@ -11,9 +11,10 @@ pub struct ShownTime<'a>(pub &'a TimeReport, pub Option<&'a Inputs>);
 impl fmt::Display for ShownTime<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(report, inputs) = *self;
+        let how = if report.includes_probes { "With recording on" } else { "Built with no probes" };
         let (run, step) =
             (duration(report.nanoseconds_per_run), duration(report.nanoseconds_per_step));
-        write!(f, "With recording on, a run took {run} on average, and a typical step {step}.")?;
+        write!(f, "{how}, a run took {run} on average, and a typical step {step}.")?;
         match report.explained {
             Some(share) => {
                 write!(f, "\nSteps explain {:.0}% of the variation in time.", 100.0 * share)?

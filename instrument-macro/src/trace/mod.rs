@@ -25,12 +25,25 @@ use syn::visit_mut::VisitMut;
 use syn::{Error, Item, Result};
 
 pub fn trace_locations(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    with_workload(arguments, item, |runtime, item| trace(runtime, item, None))
+}
+
+pub fn unprobed_trace_locations(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    with_workload(arguments, item, |_, item| Subject::of(item.clone()).map(|_| item))
+}
+
+/// The item as `rewrite` leaves it, and the workload that its distributions define.
+fn with_workload(
+    arguments: TokenStream,
+    item: TokenStream,
+    rewrite: fn(&TokenStream, TokenStream) -> Result<TokenStream>,
+) -> Result<TokenStream> {
     let TraceArguments { skip, runtime, mut inputs } = syn::parse2(arguments.clone())?;
     if skip {
         return Subject::of(item.clone()).map(|_| members::unmark(item));
     }
     let runtime = library::hidden_module(runtime);
-    let traced = trace(&runtime, item.clone(), None)?;
+    let traced = rewrite(&runtime, item.clone())?;
     if inputs.is_empty() {
         return Ok(traced);
     }

@@ -76,7 +76,7 @@ impl<'a> Locator<'a> {
             flow
         };
         match self.cost {
-            Cost::Steps => self.runs.read_symbols(chunks, |symbols| {
+            Cost::Steps | Cost::BuiltIn(_) => self.runs.read_symbols(chunks, |symbols| {
                 match self.scheme {
                     Scheme::Folded => self.locate_blocks(symbols, &mut found),
                     _ => self.locate(symbols, &mut progress, &mut found),

@@ -15,6 +15,8 @@ pub struct PackageBuild<'a> {
     /// What the package calls its dependency on `p2vlmc`.
     library: &'a str,
     pub target_directory: &'a Path,
+    /// The library's feature that makes the executables workers.
+    feature: &'a str,
 }
 
 /// A target, built as a test.
@@ -32,20 +34,28 @@ impl<'a> PackageBuild<'a> {
         package: &'a Package,
         library: &'a str,
         target_directory: &'a Path,
+        feature: &'a str,
     ) -> Self {
-        Self { options, package, library, target_directory }
+        Self { options, package, library, target_directory, feature }
     }
 
     /// `cargo test` for these targets, with recording on.
     pub fn cargo_test<'t>(&self, targets: impl IntoIterator<Item = &'t Target>) -> Command {
-        let Self { options, package, library, .. } = self;
+        let Self { options, package, library, feature, .. } = self;
         let mut command = options.cargo("test");
         command.args([
             format!("--manifest-path={}", package.manifest_path),
             format!("--package={}", package.id),
-            format!("--features={library}/trace"),
+            format!("--features={library}/{feature}"),
             format!("--profile={}", options.profile()),
         ]);
+        // Blame needs lines and symbols, which change no code. Both builds have them, so that they share their dependencies.
+        let profile = options.profile();
+        if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+            let lines = (!["dev", "test"].contains(&profile)).then_some("debug=1");
+            let settings = ["strip=false", "split-debuginfo='off'"].into_iter().chain(lines);
+            command.args(settings.map(|setting| format!("--config=profile.{profile}.{setting}")));
+        }
         command
             .args(options.feature_flags(package))
             .args(options.target.iter().map(|triple| format!("--target={triple}")));
@@ -96,6 +106,19 @@ impl<'a> PackageBuild<'a> {
         }
         tell(BuildNews::Searched { package, broken: &broken });
         Ok(tests)
+    }
+
+    /// Builds one target, and returns its executable.
+    pub fn executable(&self, target: &Target) -> Result<PathBuf> {
+        let built =
+            self.attempt(&[target], Stdio::inherit())?.ok().and_then(|mut tests| tests.pop());
+        let failed = || {
+            format!(
+                "cannot build `{}` with no probes; see cargo's messages above",
+                self.package.name
+            )
+        };
+        Ok(built.with_context(failed)?.executable)
     }
 
     /// Cargo's messages go to `messages`. The outer error is for what no other target would escape.

@@ -8,7 +8,7 @@ mod targets;
 pub use options::{BuildOptions, Targets};
 
 use crate::names::{FullName, quoted};
-use crate::workload::Workload;
+use crate::workload::{TEST_PREFIX, Workload};
 use anyhow::{Context, Result, bail, ensure};
 use build::PackageBuild;
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package};
@@ -98,15 +98,15 @@ impl Project {
         self.options.check_features(&self.packages)?;
         self.options.targets.check(users.iter().map(|user| user.0))?;
 
-        // A folder of our own, or a traced binary would replace the user's.
-        let target_directory = std::path::absolute(self.target_directory().join("p2vlmc-build"))?;
+        let target_directory = self.build_directory()?;
         let plans =
             Vec::from_iter(users.iter().map(|(package, _)| self.options.targets.of(package)));
         // With no workload in sight, a compiler's error is the likeliest reason, so none is hidden.
         let shows_all = !plans.iter().flatten().any(|target| target.is_wanted);
         let mut workloads = Vec::new();
         for ((package, library), targets) in users.into_iter().zip(plans) {
-            let build = PackageBuild::new(&self.options, package, library, &target_directory);
+            let build =
+                PackageBuild::new(&self.options, package, library, &target_directory, "trace");
             let tests = build.tests(&targets, shows_all, &mut tell)?;
             for (test, environment) in environment::of_tests(&build, &tests)? {
                 let template = Workload {
@@ -136,6 +136,29 @@ impl Project {
             workload.name = workload.full_name.shortest_among(all.iter());
         }
         Ok(workloads)
+    }
+
+    /// Builds the target of one of those workloads again, with no probes, and returns that executable.
+    pub fn build_plain(&self, workload: &Workload) -> Result<PathBuf> {
+        let (path, directory) = (workload.test.replace(TEST_PREFIX, ""), self.build_directory()?);
+        for (package, library) in
+            self.packages.iter().filter_map(|own| Some((own, library_name(own)?)))
+        {
+            for target in self.options.targets.of(package) {
+                if FullName::of_target(&package.name, target.kind, &target.name).joined(&path)
+                    == workload.full_name
+                {
+                    return PackageBuild::new(&self.options, package, library, &directory, "count")
+                        .executable(&target);
+                }
+            }
+        }
+        bail!("`{}` is in no selected package", workload.name)
+    }
+
+    /// A folder of our own, or a traced binary would replace the user's.
+    fn build_directory(&self) -> std::io::Result<PathBuf> {
+        std::path::absolute(self.target_directory().join("p2vlmc-build"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The per-thread buffer that probes write to.
 //!
 //! A probe compares two thread-local pointers and stores one id. Everything else (a full buffer,
-//! no run, `untraced`, the wrong thread) looks to it like a buffer with no room, and is sorted out
+//! no run, `untraced`, a new thread) looks to it like a buffer with no room, and is sorted out
 //! on the cold path. That path never allocates, since the allocator itself may be traced; only a
 //! forecast's callback may, and `hold` keeps that out of the allocator. The thread-local has no
 //! destructor, so probes also work while their thread is torn down.
@@ -10,15 +10,14 @@
 
 use super::catalogue::Site;
 use super::hold::Hold;
-use super::stopwatch::{self, Pause};
+use super::strands;
+use crate::harness::{LINK, Link, is_forked_child, system};
 use crate::values::Observed;
 use crate::{Amount, Observable};
-use p2vlmc_protocol::{Fault, MAX_LABEL_BYTES, Notice, ProbeId, SharedMemory, Value};
+use p2vlmc_protocol::{Fault, MAX_LABEL_BYTES, Notice, ProbeId, Value};
 use std::cell::Cell;
 use std::ops::Range;
-use std::os::unix::net::UnixStream;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// An event is the address of a static of this type.
@@ -26,9 +25,10 @@ pub type Id = u8;
 
 struct Buffer {
     next: Cell<*mut ProbeId>,
-    /// While recording, the end of the buffer, or `next` until the stopwatch starts. Otherwise null,
-    /// or the end of the sink.
+    /// While recording, the end of the buffer. Otherwise null, or the end of the sink.
     end: Cell<*mut ProbeId>,
+    /// The end of the shared memory's events, on the thread that owns the runs. Otherwise null.
+    shared_end: Cell<*mut ProbeId>,
     value_bytes: Cell<usize>,
     /// Whether this thread has said that its work is not part of a run.
     is_paused: Cell<bool>,
@@ -44,6 +44,7 @@ thread_local! {
         Buffer {
             next: Cell::new(null_mut()),
             end: Cell::new(null_mut()),
+            shared_end: Cell::new(null_mut()),
             value_bytes: Cell::new(0),
             is_paused: Cell::new(false),
             parked: Cell::new(null_mut()),
@@ -64,18 +65,14 @@ fn out_of_sink<T>(work: impl FnOnce(&Buffer) -> T) -> T {
     })
 }
 
-/// The way to the recorder, which empties the buffer.
-pub struct Link {
-    pub memory: SharedMemory,
-    pub control: UnixStream,
+enum Destination {
+    Recorder(&'static Link),
+    Strand,
+    Nowhere,
 }
 
-static LINK: OnceLock<Link> = OnceLock::new();
-
-/// Whether the runs' thread is recording, so that an event on another thread would be lost.
-static IS_RECORDING: AtomicBool = AtomicBool::new(false);
-/// Whether this process is a worker's forked child, which must never write over its parent's events.
-static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
+/// Whether this process records steps for the recorder.
+static IS_WORKER: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn probe(id: &'static Id) {
@@ -98,12 +95,13 @@ extern "C" fn push_slowly(event: ProbeId) -> *mut ProbeId {
         if super::listener::make_room() {
             return buffer.write(event).unwrap_or(buffer.next.get());
         }
-        if let Some(link) = buffer.link_for(event) {
-            buffer.make_room(link);
-        } else if buffer.is_paused.get() || LINK.get().is_none() {
-            // Any other thread of a worker must go on looking whether a run has begun.
-            buffer.parked.set(buffer.next.replace(buffer.sink().start));
-            buffer.end.set(buffer.sink().end);
+        match buffer.destination(event) {
+            Destination::Recorder(link) => buffer.make_room(link),
+            Destination::Strand => buffer.point_at(strands::make_room(None)),
+            Destination::Nowhere => {
+                buffer.parked.set(buffer.next.get());
+                buffer.point_at(buffer.sink());
+            }
         }
         buffer.write(event).unwrap_or(buffer.next.get())
     })
@@ -115,7 +113,7 @@ pub fn cost(site: &'static Site, amount: impl Amount) {
     let _hold = Hold::begin();
     match amount.whole() {
         Some(1) => probe(&site.unit),
-        Some(amount) => push_with_value(&site.valued, Value::Amount(amount)),
+        Some(amount) => push_with_value(ProbeId::of(&site.valued), Value::Amount(amount)),
         None => report(&site.valued, Fault::AmountOutOfRange),
     }
 }
@@ -123,74 +121,70 @@ pub fn cost(site: &'static Site, amount: impl Amount) {
 pub fn observe(site: &'static Site, value: &(impl Observable + ?Sized)) {
     let _hold = Hold::begin();
     value.show(|observed| match observed {
-        Observed::Flag(flag) => push_with_value(&site.valued, Value::Flag(flag)),
-        Observed::Number(number) => push_with_value(&site.valued, Value::Number(number)),
+        Observed::Flag(flag) => push_with_value(ProbeId::of(&site.valued), Value::Flag(flag)),
+        Observed::Number(number) => {
+            push_with_value(ProbeId::of(&site.valued), Value::Number(number))
+        }
         Observed::Label(label) if label.len() > MAX_LABEL_BYTES => {
             report(&site.valued, Fault::LabelTooLong);
         }
-        Observed::Label(label) => push_with_value(&site.valued, Value::Label(label)),
+        Observed::Label(label) => push_with_value(ProbeId::of(&site.valued), Value::Label(label)),
     });
 }
 
-pub fn push_with_value(id: &'static Id, value: Value<'_>) {
+pub fn push_with_value(event: ProbeId, value: Value<'_>) {
     #[cfg(feature = "forecast")]
-    if super::listener::note(id, value) {
+    if super::listener::note(event, value) {
         return;
     }
-    let event = ProbeId::of(id);
-    BUFFER.with(|buffer| {
-        let Some(link) = buffer.link_for(event) else {
-            return;
-        };
-        // A value travels in the same hand-over as its event, and is written first in case of a crash.
-        buffer.make_room(link);
-        if !buffer.try_push_value(link, &value) {
-            buffer.hand_over(link, false);
-            buffer.try_push_value(link, &value);
+    BUFFER.with(|buffer| match buffer.destination(event) {
+        Destination::Recorder(link) => {
+            // A value travels in the same hand-over as its event, and is written first in case of a crash.
+            buffer.make_room(link);
+            if !buffer.try_push_value(link, &value) {
+                buffer.hand_over(link, false);
+                buffer.try_push_value(link, &value);
+            }
+            push(event);
         }
-        probe(id);
+        Destination::Strand => buffer.point_at(strands::make_room(Some((event, value)))),
+        Destination::Nowhere => {}
     });
 }
 
 fn report(id: &'static Id, fault: Fault) {
     let event = ProbeId::of(id);
-    if let Some(link) = BUFFER.with(|buffer| buffer.link_for(event)) {
+    let is_wanted =
+        BUFFER.with(|buffer| !matches!(buffer.destination(event), Destination::Nowhere));
+    if let Some(link) = LINK.get().filter(|_| is_wanted && strands::is_recording()) {
         link.memory.report(fault, event, "");
     }
 }
 
-/// Stops at a fault that is not the run's own, and so must not count as its outcome.
-pub fn give_up(fault: Fault, detail: &str) -> ! {
-    match LINK.get() {
-        Some(link) => link.memory.report(fault, ProbeId::NONE, detail),
-        None => eprintln!("cannot make the run's input: {fault:?} {detail}"),
-    }
-    std::process::exit(1)
-}
-
 pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
-    let _restore = (Switch::to(null_mut(), true), Pause::new());
+    let _restore = Switch::to(null_mut(), true);
     work()
 }
 
-/// Records `work`, if this is a worker's thread.
+/// Records `work`, if this thread owns a worker's runs.
 #[inline]
 pub fn record<T>(work: impl FnOnce() -> T) -> T {
-    let end = LINK.get().map_or(null_mut(), |link| match stopwatch::is_armed() {
-        true => out_of_sink(|buffer| buffer.next.get()),
-        false => link.memory.events().end,
-    });
-    let _restore = Switch::to(end, false);
-    let result = std::hint::black_box(work());
-    stopwatch::stop();
-    result
+    let _restore = Switch::to(BUFFER.with(|buffer| buffer.shared_end.get()), false);
+    std::hint::black_box(work())
 }
 
-/// Makes this thread the one that records. A process has only one.
-pub fn connect(link: Link) -> &'static Link {
-    let link = LINK.get_or_init(|| link);
-    out_of_sink(|buffer| buffer.next.set(link.memory.events().start));
-    link
+/// Makes this thread the one that calls the workload, and writes to the shared memory. A process has only one.
+pub fn connect(link: &Link) {
+    IS_WORKER.store(true, Relaxed);
+    out_of_sink(|buffer| {
+        buffer.next.set(link.memory.events().start);
+        buffer.shared_end.set(link.memory.events().end);
+    });
+}
+
+/// For a thread that is ending, whose strand's window may go to another.
+pub fn leave_window() {
+    out_of_sink(|buffer| buffer.point_at(null_mut()..null_mut()));
 }
 
 /// Says for good that this thread's work is no part of a run.
@@ -199,26 +193,18 @@ pub extern "C" fn pause_thread() {
 }
 
 /// For the child of a fork. If its parent was recording, its first event is reported as lost.
-pub extern "C" fn disconnect() {
-    IS_FORKED_CHILD.store(true, Relaxed);
+pub fn disconnect() {
     out_of_sink(|buffer| {
-        if is_forbidden(buffer.end.get()) {
+        if is_forbidden(buffer.end.get()) || !buffer.owns_runs() {
             buffer.end.set(null_mut());
         }
     });
 }
 
-#[inline]
-pub fn is_forked_child() -> bool {
-    IS_FORKED_CHILD.load(Relaxed)
-}
-
 /// Whether a cursor with this end would have a forked child write into its parent's events.
 #[inline]
 fn is_forbidden(end: *mut ProbeId) -> bool {
-    let is_shared =
-        |Link { memory, .. }: &Link| (memory.events().start..=memory.events().end).contains(&end);
-    is_forked_child() && LINK.get().is_some_and(is_shared)
+    is_forked_child() && LINK.get().is_some_and(|link| link.memory.events().end == end)
 }
 
 /// Hands over what is left of a request's runs.
@@ -277,7 +263,7 @@ impl Buffer {
         let next = self.next.get();
         (next < self.end.get()).then(|| {
             // SAFETY: `end` is not null, so both pointers are in the shared events, which live for
-            // ever, or in a listener's or the sink, which outlive their cursors. The write is volatile
+            // ever, or in a strand's window, a listener's or the sink, which outlive their cursors. The write is volatile
             // because the recorder reads it if this run never ends.
             unsafe { next.write_volatile(event) };
             next.wrapping_add(1)
@@ -293,40 +279,46 @@ impl Buffer {
         written.is_some()
     }
 
-    /// The link, if this thread is recording. Reports an event that a run would lose.
-    fn link_for(&self, event: ProbeId) -> Option<&'static Link> {
-        let link = LINK.get()?;
-        if self.is_recording() {
-            return Some(link);
+    #[inline]
+    fn owns_runs(&self) -> bool {
+        !self.shared_end.get().is_null()
+    }
+
+    fn point_at(&self, room: Range<*mut ProbeId>) {
+        self.next.set(room.start);
+        self.end.set(room.end);
+    }
+
+    /// Where this thread's events go now. Reports one that a run would lose.
+    #[inline]
+    fn destination(&self, event: ProbeId) -> Destination {
+        match LINK.get().filter(|_| IS_WORKER.load(Relaxed) && !self.is_paused.get()) {
+            Some(link) if is_forked_child() => {
+                if strands::is_recording() {
+                    link.memory.report(Fault::ForkedChild, event, "");
+                }
+                Destination::Nowhere
+            }
+            Some(link) if self.owns_runs() && self.is_recording() => Destination::Recorder(link),
+            Some(_) if !self.owns_runs() => Destination::Strand,
+            _ => Destination::Nowhere,
         }
-        if !self.is_paused.get() && IS_RECORDING.load(Relaxed) {
-            link.memory.report(Fault::OtherThread, event, "");
-        }
-        None
     }
 
     #[inline]
     fn make_room(&self, link: &Link) {
-        if self.next.get() < self.end.get() {
-            return;
-        }
-        self.end.set(link.memory.events().end);
         if self.next.get() == self.end.get() {
             self.hand_over(link, false);
-        }
-        if stopwatch::is_armed() {
-            stopwatch::start();
         }
     }
 
     fn hand_over(&self, link: &Link, is_last: bool) {
-        let _pause = Pause::new();
         let start = link.memory.events().start;
         let events = (self.next.replace(start).addr() - start.addr()) / size_of::<ProbeId>();
         self.value_bytes.set(0);
         if (Notice { events, is_last }).send_and_wait(&link.control).is_err() {
             // The recorder has gone, and nobody wants the rest of this run.
-            super::system::end_process_group();
+            system::end_process_group();
         }
     }
 }
@@ -348,8 +340,8 @@ impl Switch {
     #[inline]
     fn swap(&mut self) {
         out_of_sink(|buffer| {
-            if buffer.end.get() != self.end {
-                IS_RECORDING.store(!self.end.is_null(), Relaxed);
+            if buffer.owns_runs() && buffer.end.get() != self.end {
+                strands::set_recording(!self.end.is_null());
             }
             self.end = buffer.end.replace(self.end);
             self.is_paused = buffer.is_paused.replace(self.is_paused);

@@ -3,7 +3,7 @@
 //! The probes write into a small array on the stack, as they would into the recorder's memory, and
 //! their cold path empties it.
 
-use super::buffer::{self, Cursor, Id};
+use super::buffer::{self, Cursor};
 use super::hold::Hold;
 use p2vlmc_forecast::Tracker;
 use p2vlmc_protocol::{ProbeId, Value};
@@ -95,10 +95,10 @@ pub fn make_room() -> bool {
 }
 
 /// Passes on an event with a value, if a listener is taking them.
-pub fn note(id: &'static Id, value: Value<'_>) -> bool {
+pub fn note(event: ProbeId, value: Value<'_>) -> bool {
     let note = |session: &mut Session<'_>| {
-        session.listener.note(ProbeId::of(id), value);
-        session.pass_on(|| buffer::push_with_value(id, value));
+        session.listener.note(event, value);
+        session.pass_on(|| buffer::push_with_value(event, value));
     };
     Cursor::is_recording() && drain(note).is_some()
 }

@@ -1,7 +1,4 @@
-//! Recording, and the worker process that `cargo p2vlmc` drives.
-
-#[cfg(not(unix))]
-compile_error!("p2vlmc records on Unix systems only; on Windows, use WSL");
+//! Probes, and the worker that records their events.
 
 mod buffer;
 mod catalogue;
@@ -9,15 +6,15 @@ mod control;
 mod hold;
 #[cfg(feature = "forecast")]
 pub mod listener;
-mod run;
-mod stopwatch;
-mod system;
+mod strands;
+mod system_vec;
 mod worker;
 
-pub use buffer::untraced;
+pub use buffer::{disconnect, record, untraced};
 pub use p2vlmc_macro::{trace_locations, workload};
 #[cfg(feature = "forecast")]
 pub use worker::own_catalogue;
+pub use worker::work;
 
 #[doc(hidden)]
 #[macro_export]
@@ -32,15 +29,12 @@ macro_rules! __site {
 }
 
 pub mod expansion {
-    pub use super::buffer::{Id, cost, observe, probe, record};
+    pub use super::buffer::{Id, cost, observe, probe};
     pub use super::catalogue::{Block, Entry, Function, Node, Site};
     pub use super::control::{Await, Frame, Iterate};
     pub use super::hold::Hold;
-    pub use super::run::{IsDebug, IsNotDebug, IsNotResult, IsResult, Returned, Shown, Source};
-    pub use super::worker::{Workload, serve};
     pub use crate::__register as register;
     pub use core::any::type_name;
-    pub use core::prelude::v1::{None, Some, test};
     pub use p2vlmc_macro::__p2vlmc_member;
-    pub use p2vlmc_protocol::{BlockKind, CodeHash};
+    pub use p2vlmc_protocol::BlockKind;
 }

@@ -4,6 +4,8 @@
 
 pub mod peers;
 
+use p2vlmc_recorder::{Recorder, Shown, Workload};
+use p2vlmc_traces::{InputList, Limits};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -63,11 +65,33 @@ pub fn usage(command: &mut Command) -> Usage {
     Usage { wall, cpu: children_cpu() - cpu_before, megabytes: kilobytes / 1024.0 }
 }
 
-fn children_cpu() -> f64 {
+/// The mean CPU time of a run in a worker with probes, with the making of its input.
+pub fn traced_nanoseconds(workload: &Workload, runs: u64) -> f64 {
+    let cpu = |runs| {
+        let before = children_cpu();
+        let recorder = Recorder::start(workload, Limits::DEFAULT, Shown::Nothing).unwrap();
+        recorder.job().record(&InputList::Seeded { seed: 1, runs: 0..runs }, 0).unwrap();
+        drop(recorder);
+        children_cpu() - before
+    };
+    let least = |runs| (0..7).map(|_| cpu(runs)).fold(f64::INFINITY, f64::min);
+    1e9 * (least(runs) - least(0)) / runs as f64
+}
+
+/// Of the children that have ended.
+pub fn children_cpu() -> f64 {
+    cpu_of(libc::RUSAGE_CHILDREN)
+}
+
+pub fn own_cpu() -> f64 {
+    cpu_of(libc::RUSAGE_SELF)
+}
+
+fn cpu_of(whom: i32) -> f64 {
     // SAFETY: zeros are a valid `rusage`, and the call only fills it in.
     let usage = unsafe {
         let mut usage = std::mem::zeroed::<libc::rusage>();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        libc::getrusage(whom, &mut usage);
         usage
     };
     [usage.ru_utime, usage.ru_stime]

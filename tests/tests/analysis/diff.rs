@@ -31,7 +31,7 @@ fn judged(fixture: &Fixture, status: i32) -> Value {
 fn only_real_regressions_fail() {
     let fixture = Fixture::library("gated", SOURCE);
     fixture.json("diff --save baseline.json");
-    assert!(std::fs::metadata(fixture.path("baseline.json")).unwrap().len() < 3000);
+    assert!(std::fs::metadata(fixture.path("baseline.json")).unwrap().len() < 10_000);
     assert!(!fixture.path("results").exists());
     let with = |old: &str, new: &str, status: i32| {
         fixture.write("src/lib.rs", &format!("\n\n// Moved.\n{}", SOURCE.replace(old, new)));
@@ -70,13 +70,8 @@ fn only_real_regressions_fail() {
     with("0..size", "0..if key == 9 { 4 * size } else { size.saturating_sub(1) }", 3);
     assert_eq!(with("key == 5", "key == 5 || key == 6", 3)["failures"]["erred"]["regressed"], true);
     let untraced = with("// EXTRA", "black_box(vec![1u8; 1 << 20]);", 3);
-    assert_eq!(
-        (
-            &untraced["nanoseconds_per_step"]["regressed"],
-            &untraced["costs"][0]["mean"]["regressed"]
-        ),
-        (&true.into(), &false.into())
-    );
+    assert!(untraced["findings"].to_string().contains("mean of instructions grew"), "{untraced}");
+    assert_eq!(untraced["costs"][0]["mean"]["regressed"], false);
     let helper = with("// EXTRA", "fn helper() {} if key == 1 { helper() }", 0);
     assert_eq!(helper["newly_traced"][0], "gated::serve::helper");
     assert_eq!(with("#[workload]", "#[allow(unused)]", 3)["gone"], true);

@@ -90,9 +90,11 @@ fn a_panic_is_not_given_the_message_of_an_earlier_run() {
 #[test]
 fn a_workload_that_records_nothing_is_told_why() {
     let fixture = unruly();
-    fixture.run("sample reaches_nothing").fails_saying(&["no traced code", "#[trace_locations]"]);
     fixture
-        .run("sample fails_at_once")
+        .run("sample reaches_nothing --only steps")
+        .fails_saying(&["no traced code", "#[trace_locations]"]);
+    fixture
+        .run("sample fails_at_once --only steps")
         .fails_saying(&["every run", "bad set-up at src/faults.rs:"]);
 }
 

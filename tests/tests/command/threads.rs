@@ -1,21 +1,24 @@
-//! Events on other threads cannot be counted, so they are an error unless they are `untraced`.
+//! Events on other threads are counted. Those in a forked process cannot be, and are an error.
 
 use crate::{assert_totals, draws, unruly};
 
 #[test]
-fn an_event_on_another_thread_is_named() {
+fn events_on_other_threads_are_counted() {
     let fixture = unruly();
-    for (name, event) in [
-        ("scoped", "`step` at src/lib.rs:"),
-        ("pooled_cost", "the cost `work` at src/threads.rs:"),
-        ("traces_in_a_fork", "`step` at src/lib.rs:"),
-    ] {
-        fixture.run(&format!("sample {name}")).fails_saying(&[
-            event,
-            "another thread",
-            "`untraced`",
-        ]);
-    }
+    assert_eq!(fixture.json("sample scoped --runs 50")["nondeterminism"], serde_json::Value::Null);
+    assert_totals(&fixture, "steps", [2; 50].into_iter());
+    let fixture = unruly();
+    fixture.json("sample pooled_cost --runs 50");
+    assert_totals(&fixture, "work", [2; 50].into_iter());
+}
+
+#[test]
+fn an_event_in_a_forked_process_is_named() {
+    unruly().run("sample traces_in_a_fork").fails_saying(&[
+        "`step` at src/lib.rs:",
+        "a forked process",
+        "`untraced`",
+    ]);
 }
 
 #[test]

@@ -130,11 +130,15 @@ impl Compressed<'_> {
         if self.0.is_empty() {
             return Ok(Vec::new());
         }
-        let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok().flatten();
-        let size = size.filter(|&size| size <= MAX_PART_BYTES as u64);
-        size.and_then(|size| zstd::bulk::decompress(&self.0, size as usize).ok())
-            .ok_or(FormatError::Damaged)
+        decompress(&self.0)
     }
+}
+
+pub(super) fn decompress(packed: &[u8]) -> Result<Vec<u8>, FormatError> {
+    let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten();
+    let size = size.filter(|&size| size <= MAX_PART_BYTES as u64);
+    size.and_then(|size| zstd::bulk::decompress(packed, size as usize).ok())
+        .ok_or(FormatError::Damaged)
 }
 
 /// Compresses runs into chunks, one after another.

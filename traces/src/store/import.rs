@@ -71,7 +71,7 @@ pub fn import(name: &str, text: &str) -> Result<(Summary, Vec<Chunk>), ImportErr
         return Err(ImportError::Empty);
     }
     let program = Program { labels: labels.texts, ..Program::default() };
-    Ok((Summary { name: name.to_owned(), program, tally, origin: None }, chunks))
+    Ok((Summary { name: name.to_owned(), program, tally, origin: None, counted: None }, chunks))
 }
 
 /// Whether the first line has no symbol in common with the next few hundred, as a title would not.

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod codec;
+mod counted;
 mod events;
 mod format;
 mod import;
@@ -11,6 +12,7 @@ pub mod version1;
 
 pub use chunk::{Chunk, ChunkWriter};
 pub use codec::GRAM;
+pub use counted::{Counted, Frame, Packed, Row, Share, StackSample, Stacks};
 pub use events::{Events, Part, Values};
 pub use format::{Format, FormatError};
 pub use import::{ImportError, import, may_have_title};

@@ -22,8 +22,6 @@ pub struct Run {
 pub struct Measurements {
     /// The blocks that it visited.
     pub steps: u64,
-    /// Its time with recording on, if it was timed and reached its end.
-    pub nanoseconds: Option<u64>,
     /// The length of its tape. Unknown for a run that was cut off, crashed, or was read from a sample.
     pub words_drawn: Option<u64>,
 }
@@ -71,7 +69,8 @@ impl Chunk {
         mut wants_more: impl FnMut(&Run) -> bool,
     ) -> Result<Vec<Run>, FormatError> {
         let (mut runs, mut number) = (Vec::new(), self.runs.start);
-        let (mut strand, mut steps) = (Strand::default(), 0);
+        let (mut strands, mut strand, mut steps) = (Vec::new(), Strand::default(), 0);
+        let is_mark = |symbol: &Symbol| alphabet[*symbol] == Event::Strand;
         let _ = self.read(alphabet, |events| {
             for part in events {
                 let room = max_events - strand.symbols.len();
@@ -79,7 +78,13 @@ impl Chunk {
                     _ if number < first => number += u64::from(matches!(part, Part::End(_))),
                     Part::Plain(symbols) => {
                         steps += symbols.iter().filter(|&&s| s >= alphabet.first_step).count();
-                        strand.symbols.extend(&symbols[..symbols.len().min(room)]);
+                        for (marks, symbols) in symbols.split(is_mark).enumerate() {
+                            if marks > 0 {
+                                strands.push(std::mem::take(&mut strand));
+                            }
+                            let room = max_events - strand.symbols.len();
+                            strand.symbols.extend(&symbols[..symbols.len().min(room)]);
+                        }
                     }
                     Part::Valued(..) if room == 0 => {}
                     Part::Valued(symbol, value) => {
@@ -88,11 +93,12 @@ impl Chunk {
                     }
                     Part::End(outcome) => {
                         let steps = std::mem::take(&mut steps) as u64;
+                        strands.push(std::mem::take(&mut strand));
                         runs.push(Run {
                             input: input(number),
-                            strands: vec![std::mem::take(&mut strand)],
+                            strands: std::mem::take(&mut strands),
                             outcome,
-                            measurements: Measurements { steps, ..Measurements::default() },
+                            measurements: Measurements { steps, words_drawn: None },
                         });
                         number += 1;
                         if !wants_more(&runs[runs.len() - 1]) {

@@ -1,7 +1,7 @@
 //! A stored sample: the chunks of its runs in order, and then a summary.
 
 use super::format::Envelope;
-use super::{Chunk, Format, FormatError, version1};
+use super::{Chunk, Counted, Format, FormatError, version1};
 use crate::{BlockId, CodeHash, CostId, Event, Function, ObservationId, Outcome, Program, Symbol};
 use crate::{Input, InputList};
 use bytes::Bytes;
@@ -37,6 +37,8 @@ pub struct Summary {
     pub tally: Tally,
     /// `None` for imported traces.
     pub origin: Option<Origin>,
+    /// The built-in costs, if they were counted.
+    pub counted: Option<Counted>,
 }
 
 /// Where recorded runs came from: enough to make them again, or to notice that one cannot.

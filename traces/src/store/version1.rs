@@ -52,7 +52,8 @@ impl From<Summary> for super::Summary {
                 let workload_hash = only_loose(hash);
                 super::Origin { root, workload_hash, sources, inputs, limits, nondeterminism }
             });
-        let program = crate::Program { functions, costs, observations, labels };
-        Self { name, program, tally, origin }
+        let program =
+            crate::Program { functions, costs, observations, labels, marks_strands: false };
+        Self { name, program, tally, origin, counted: None }
     }
 }

@@ -6,12 +6,12 @@ mod show;
 use crate::arguments::{DEFAULT_SEED, RunLimits, not_negative, runs};
 use crate::console::{self, counted};
 use crate::session::Session;
-use crate::stages::sampling;
+use crate::stages::recording::{self, Recorded, Wanted};
 use crate::status::Status;
 use anyhow::{Result, bail};
 use baseline::Baseline;
 use p2vlmc_analysis::gate::{Entry, Judgement, Measured, Setup};
-use p2vlmc_recorder::{FullName, Goal, Recorder, Shown, Workload, names};
+use p2vlmc_recorder::{FullName, Recorder, Shown, Workload, names};
 use serde::Serialize;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -138,28 +138,38 @@ fn measure(session: &Session, workload: &Workload, setup: Setup) -> Result<Measu
     let inputs = recorder.inputs(setup.seed)?;
     let runs = inputs.corpus().map_or(setup.runs, |corpus| corpus.files.len() as u64);
     let mut chunks = Vec::new();
-    let (tally, _, times) =
-        sampling::record_timed(session, &recorder, &inputs, &Goal::Runs(0..runs), |chunk| {
+    let wanted =
+        Wanted { runs: Some(0..runs), budget: 0, all_runs: None, only: &[], has_stacks: false };
+    let Recorded { tally, counts, times, .. } =
+        recording::measure(session, &recorder, &inputs, &wanted, |chunk| {
             chunks.push(chunk);
             Ok(())
         })?;
-    let summary = recorder.summary(inputs, tally, None);
-    Ok(Measured::new(summary, chunks, setup.seed, session.profile(), times.mean_nanoseconds())?)
+    let summary = recorder.summary(inputs, tally, None, counts);
+    let mut measured =
+        Measured::new(summary, chunks, setup.seed, session.profile(), times.mean_nanoseconds())?;
+    measured.compiler = workload.compiler()?;
+    Ok(measured)
 }
 
 #[derive(Serialize)]
 struct Saved<'a> {
     workload: &'a str,
     runs: u64,
+    /// The cost that the figures are of.
+    cost: &'static str,
     mean: f64,
     tail: f64,
 }
 
 impl<'a> Saved<'a> {
     fn new(workload: &'a str, entry: &Entry) -> Self {
-        let (mean, tail) =
-            entry.costs.get("steps").map_or((0.0, 0.0), |steps| (steps.mean, steps.tail));
-        Self { workload, runs: entry.setup.runs, mean, tail }
+        let figures = |cost| {
+            entry.costs.get(cost).filter(|own| own.mean > 0.0).map(|own| (cost, own.mean, own.tail))
+        };
+        let (cost, mean, tail) =
+            figures("steps").or(figures("instructions")).unwrap_or(("steps", 0.0, 0.0));
+        Self { workload, runs: entry.setup.runs, cost, mean, tail }
     }
 }
 
@@ -168,9 +178,10 @@ impl fmt::Display for Saved<'_> {
         let (mean, tail) = (console::real(self.mean), console::real(self.tail));
         write!(
             f,
-            "{}: {}; {mean} steps on average, {tail} in the slowest 1%",
+            "{}: {}; {mean} {} on average, {tail} in the slowest 1%",
             self.workload,
-            counted(self.runs, "run")
+            counted(self.runs, "run"),
+            self.cost
         )
     }
 }

@@ -43,9 +43,8 @@ fn finding_in_words(finding: &Finding, inputs: Option<&Inputs>) -> String {
             let (files, example) = (counted(*count, "file"), run_name(inputs, *example));
             format!("{files} returned before and now failed, such as {example}")
         }
-        Finding::TimePerStep(change) => {
-            time_grew(change)
-                + ", more than another machine explains; look at the untraced code that it calls"
+        Finding::NothingToJudge => {
+            "it has no steps, and the baseline's counts are of another profile".to_owned()
         }
     }
 }
@@ -66,7 +65,9 @@ fn note_in_words(note: &Note, inputs: Option<&Inputs>) -> String {
             format!("{} alone went from {} to {} {cost}", run_name(inputs, *run), count(*before), count(*after))
         }
         Note::NewCost(cost) => format!("the cost {cost} is new, and is not judged"),
-        Note::OtherProfile(profile) => format!("time is not judged, since the baseline's profile is {profile}"),
+        Note::OtherProfile(profile) => format!("time and the other built-in costs are not judged, since the baseline's profile is {profile}"),
+        Note::OtherCompiler(version) => format!("the baseline was built with rustc {version}, and another compiler makes other instructions"),
+        Note::NotCounted(cost) => format!("the cost {cost} could not be counted here, and is not judged"),
         Note::TimePerStep(change) => time_grew(change) + ", which another or a busy machine could explain",
     }
 }
@@ -105,7 +106,9 @@ impl<'a> Verdict<'a> {
         let titles =
             ["cost", "mean before", "after", "change", "slowest 1% before", "after", "change"];
         let cells = |change: Change| [real(change.before), real(change.after), growth(&change)];
-        let rows = self.judgement.costs.iter().map(|cost| {
+        let is_met =
+            |cost: &&p2vlmc_analysis::gate::CostChange| cost.mean.before + cost.mean.after > 0.0;
+        let rows = self.judgement.costs.iter().filter(is_met).map(|cost| {
             [cost.cost.clone()]
                 .into_iter()
                 .chain(cells(cost.mean))

@@ -6,12 +6,13 @@ mod chart;
 mod contexts;
 mod forecast;
 mod graph;
+mod stacks;
 
 use crate::console::{self, count, counted, percent, real, short};
 use crate::output::write_output;
 use crate::session::Session;
 use crate::status::Status;
-use crate::store::{FRESH, Store};
+use crate::store::Store;
 use crate::stored::Stored;
 use crate::words::distribution::cells;
 use crate::words::growth::ShownGrowth;
@@ -27,8 +28,7 @@ use p2vlmc_analysis::blame::{HotFunction, Hotspots};
 use p2vlmc_analysis::{Comparison, Estimates};
 use p2vlmc_learner::{Cost, Distances, Histogram, Model};
 use p2vlmc_recorder::run_name;
-use p2vlmc_traces::Inputs;
-use std::collections::BTreeMap;
+use p2vlmc_traces::{BuiltIn, Inputs};
 use std::path::{Path, PathBuf};
 
 /// What one page may hold of each kind, shared among its workloads. These keep it under 5 MB.
@@ -42,6 +42,9 @@ const OBSERVATIONS: usize = 3;
 pub struct Arguments {
     /// A workload's function name, or its path [default: all]
     name: Option<String>,
+    /// The cost to lead with [default: instructions, where they were counted]
+    #[arg(long)]
+    cost: Option<String>,
     /// The file to write [default: report.html in the folder of results]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -61,7 +64,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         let stored = Stored::open(&store, name)?;
         stored.warn_if_edited();
         let _progress = console::progress("Reporting", stored.name(), None);
-        match workload(&store, &stored, arguments.network.as_deref(), names.len()) {
+        match workload(&store, &stored, arguments, names.len()) {
             Ok(section) => sections.push((stored.name().to_owned(), section)),
             Err(error) => status = console::error(&error),
         }
@@ -85,7 +88,7 @@ fn page(sections: &[(String, Markup)]) -> Markup {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'";
                 title { "p2vlmc report" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
@@ -104,31 +107,46 @@ fn page(sections: &[(String, Markup)]) -> Markup {
 fn workload(
     store: &Store,
     stored: &Stored,
-    network: Option<&Path>,
+    Arguments { cost, network, .. }: &Arguments,
     sharing: usize,
 ) -> Result<Markup> {
     let (fitted, summary) = (stored.fitted(store)?, &stored.sample.summary);
-    let models = &fitted.models[..fitted.models.len().min(CHARTS.div_ceil(sharing))];
-    let costs: Vec<_> = models.iter().map(|model| model.cost).collect();
-    let histograms = stored.runs().histograms(&costs)?;
-    let fresh: BTreeMap<String, Histogram> =
-        store.read_beside(&stored.full_name, &stored.sample, FRESH).unwrap_or_default();
-    let hotspots = stored.hotspots(store, Some(0.99), None)?;
+    let (mut costs, has_steps) = (stored.costs().all(), stored.cost(None)? == Cost::Steps);
+    let lead = cost
+        .as_deref()
+        .map(|name| stored.cost(Some(name)))
+        .transpose()?
+        .or(stored.counted_cost().map(Cost::BuiltIn));
+    costs.sort_by_key(|&cost| (Some(cost) != lead, matches!(cost, Cost::BuiltIn(_))));
+    let shown = &costs[..costs.len().min(CHARTS.div_ceil(sharing).max(2))];
+    let fresh = store.fresh(&stored.full_name, &stored.sample);
     let failures = Failure::all(&summary.tally, stored.inputs());
     Ok(html! {
-        p.lead { (counted(summary.tally.runs, "run")) ", " (counted(summary.tally.steps, "step")) }
-        @for (model, histogram) in models.iter().zip(&histograms) {
-            (distribution(stored, model, histogram, fresh.get(model.cost.name(stored.program())))?)
+        p.lead { (counted(summary.tally.runs, "run")) @if has_steps { ", " (counted(summary.tally.steps, "step")) } }
+        @for (rank, &cost) in shown.iter().enumerate() {
+            (distribution(stored, &*stored.model(&fitted, cost)?, &stored.costs().histogram(cost)?, fresh.get(cost.name(stored.program())))?)
+            @if matches!(cost, Cost::BuiltIn(_)) && summary.counted.is_some() && (rank == 0 || cost == Cost::BuiltIn(BuiltIn::Allocations)) {
+                (stacks::section(stored, cost, sharing)?)
+            }
         }
-        @if models.len() < fitted.models.len() { p.note { "Other costs are left out; `dist --cost` shows them." } }
+        @if shown.len() < costs.len() { p.note { "Other costs are left out; `dist --cost` shows them." } }
         @for index in summary.program.observations_in(&summary.tally).take(OBSERVATIONS.div_ceil(sharing)) {
             @let name = &summary.program[index];
-            h2 { "Steps by " (short(name)) }
-            pre { (ShownGrowth::new(name, stored.growth(Cost::Steps, name)?)) }
+            @let cost = stored.cost(None)?;
+            h2 { (if has_steps { "Steps" } else { cost.name(stored.program()) }) " by " (short(name)) }
+            pre { (ShownGrowth::new(name, stored.growth(cost, name)?)) }
         }
         h2 { "Failing runs" }
         @if failures.is_empty() { p { "Every run returned." } }
         @for failure in &failures { pre { (failure) } }
+        @if has_steps { (paths(stored, &fitted.models[0], network.as_deref(), sharing)?) }
+    })
+}
+
+/// The sections that only steps can fill.
+fn paths(stored: &Stored, model: &Model, network: Option<&Path>, sharing: usize) -> Result<Markup> {
+    let hotspots = stored.hotspots(Some(0.99), None)?;
+    Ok(html! {
         (slowest(&hotspots, stored.inputs()))
         @if !hotspots.functions.is_empty() { h2 { "Source" } }
         (listings(&hotspots, SOURCE_LINES / sharing))
@@ -151,7 +169,7 @@ fn workload(
         h2 { "Control-flow graph" }
         (graph::graphs(&hotspots.source, &hotspots.profile, GRAPH_BLOCKS / sharing))
         h2 { "Context tree" }
-        (contexts::tree(&models[0], stored.program(), CONTEXTS / sharing))
+        (contexts::tree(model, stored.program(), CONTEXTS / sharing))
     })
 }
 

@@ -1,13 +1,14 @@
 //! What a workload's generated code needs for one run: its input, and the reading of its result.
 
-use super::buffer::give_up;
+use super::{give_up, hash_keys};
 use crate::RunRng;
-use p2vlmc_protocol::{Fault, Input};
+use p2vlmc_protocol::{Fault, Input, InputList};
 use rand::RngExt;
 use rand::distr::Distribution;
 use rand::distr::uniform::{SampleRange, SampleUniform};
 use std::cell::OnceCell;
 use std::fmt::Debug;
+use std::ops::Range;
 use std::path::Path;
 
 pub struct Run<'a> {
@@ -20,21 +21,40 @@ pub struct Run<'a> {
     pub parameter_being_drawn: Option<&'static str>,
 }
 
-impl<'a> Run<'a> {
-    #[inline]
-    pub(super) fn new(
-        input: &'a Input,
-        contents: &'a OnceCell<Vec<u8>>,
-        shows_inputs: bool,
-    ) -> Self {
-        let (rng, file) = match input {
-            &Input::Seed { seed, run } => (RunRng::new(seed, run), None),
-            Input::Tape(words) => (RunRng::from_tape(&words[..]), None),
-            Input::File(path) => (RunRng::new(0, 0), Some(path.as_path())),
+/// Passes on a run for the input at each of these positions, with its keys for `HashMap` in place.
+#[inline(always)]
+pub fn each(
+    inputs: &InputList,
+    positions: Range<usize>,
+    shows_inputs: bool,
+    mut visit: impl FnMut(usize, &mut Run<'_>),
+) {
+    for position in positions {
+        let (rng, file, keys) = match inputs {
+            &InputList::Seeded { seed, runs: Range { start, .. } } => {
+                let run = start + position as u64;
+                (RunRng::new(seed, run), None, [seed, run])
+            }
+            InputList::Each(inputs) => start_of(&inputs[position]),
         };
-        Self { rng, file, contents, shows_inputs, parameter_being_drawn: None }
+        hash_keys::set(keys);
+        let contents = &OnceCell::new();
+        visit(
+            position,
+            &mut Run { rng, file, contents, shows_inputs, parameter_being_drawn: None },
+        );
     }
+}
 
+fn start_of(input: &Input) -> (RunRng, Option<&Path>, [u64; 2]) {
+    match input {
+        &Input::Seed { seed, run } => (RunRng::new(seed, run), None, [seed, run]),
+        Input::Tape(words) => (RunRng::from_tape(&words[..]), None, [0; 2]),
+        Input::File(path) => (RunRng::new(0, 0), Some(path), [0; 2]),
+    }
+}
+
+impl<'a> Run<'a> {
     #[inline]
     pub fn rng(&mut self) -> &mut RunRng {
         &mut self.rng

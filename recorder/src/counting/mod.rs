@@ -1,0 +1,343 @@
+//! Counts and times the runs of the build with no probes.
+//!
+//! A run's count can depend on the runs before it, through a cache or a pool. So runs are counted
+//! in groups that their numbers fix, each in a new process that has had the same warm-up. Which job
+//! or which shard counts a group then makes no difference.
+
+mod pilot;
+mod stacks;
+mod worker;
+
+use crate::{RunFault, Workload};
+use anyhow::{Context, Result, bail, ensure};
+use p2vlmc_protocol::MAX_REQUEST_RUNS;
+use p2vlmc_protocol::counting::Errand;
+use p2vlmc_traces::{
+    BuiltIn, Chunk, ChunkWriter, Counted, InputList, Inputs, Limits, Outcome, Packed,
+};
+use p2vlmc_traces::{Row, Share, StackSample, Tally};
+use pilot::Pilot;
+use stacks::Tree;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::Duration;
+use worker::{Faulted, Samples, Worker};
+
+/// A doubtful run gets this long, beside the time for its limit of instructions.
+const DOUBTFUL_TIME: Duration = Duration::from_millis(200);
+/// Each run is timed this often, and its least time counts.
+const TIMINGS: usize = 3;
+/// A tenth of the runs are timed, but no fewer than these, or than take this many instructions...
+const TIMED_RUNS: u64 = 2000;
+const TIMED_WORK: u64 = 100_000_000;
+/// ...and only while the first round has taken less than this.
+const TIMING_ROUND: Duration = Duration::from_millis(500);
+
+/// A workload that is built with no probes, ready to be counted.
+pub struct Counter<'a> {
+    workload: &'a Workload,
+    inputs: &'a Inputs,
+    limits: Limits,
+    pilot: Pilot,
+    /// Why nothing can be counted here, if that is so. Runs can still be timed.
+    pub obstacle: Option<String>,
+    /// Those that no job is using. Each has translated much of the code already.
+    workers: Mutex<Vec<Worker>>,
+    /// The folder of the library's own source.
+    library: PathBuf,
+}
+
+/// Which runs to count.
+pub struct Order<'a> {
+    /// Their numbers.
+    pub runs: Range<u64>,
+    /// Those, ascending, that were cut off or crashed with probes. They are counted only up to a limit.
+    pub doubtful: &'a [u64],
+    /// The runs of the whole sample, of which these may be a shard. `None` takes no stacks.
+    pub stacks_among: Option<u64>,
+}
+
+/// Some runs, counted.
+#[derive(Default)]
+pub struct Counts {
+    /// Their costs and their stacks.
+    pub counted: Counted,
+    /// Their outcomes.
+    pub tally: Tally,
+    /// The runs with no event but their ends, for a sample that has no steps.
+    pub chunks: Vec<Chunk>,
+    /// Those, ascending, that were cut off or crashed.
+    pub doubtful: Vec<u64>,
+    /// The user's files that are on their stacks.
+    pub files: Vec<String>,
+}
+
+/// The wanted runs of one group.
+#[derive(Default)]
+struct Group {
+    rows: Vec<Row>,
+    priced: u64,
+    tally: Tally,
+    samples: Vec<StackSample>,
+    tree: Tree,
+    has_measure: bool,
+}
+
+impl<'a> Counter<'a> {
+    /// Starts a workload from [`Project::build_plain`](crate::Project::build_plain), and tries a few runs.
+    pub fn start(workload: &'a Workload, inputs: &'a Inputs, limits: Limits) -> Result<Self> {
+        let mut worker = Worker::start(workload)?;
+        let obstacle = worker.translator.as_ref().err().cloned();
+        let mut pilot = Pilot::unknown();
+        if obstacle.is_none() {
+            // Only an input of the sample itself can be named and replayed, so a fault is left for one to meet.
+            match Pilot::run(&mut worker, inputs, limits.timeout) {
+                Ok(found) => pilot = found,
+                Err(error) if error.is::<Faulted>() => worker = Worker::start(workload)?,
+                Err(error) => return Err(error),
+            }
+        }
+        let library = worker.hello.library_folder.clone().into();
+        Ok(Self {
+            workload,
+            inputs,
+            limits,
+            pilot,
+            obstacle,
+            workers: Mutex::new(vec![worker]),
+            library,
+        })
+    }
+
+    /// About how many instructions a whole call takes.
+    pub fn work(&self) -> u64 {
+        self.pilot.work
+    }
+
+    /// Counts runs on so many jobs. `tell` gets how many are done, from time to time.
+    pub fn count(&mut self, order: &Order<'_>, jobs: usize, tell: impl Fn(u64)) -> Result<Counts> {
+        if let Some(obstacle) = &self.obstacle {
+            bail!("`{}` cannot be counted: {obstacle}", self.workload.name);
+        }
+        let counts = self.count_once(order, jobs, &tell)?;
+        // Only some runs call `measure`. The others must then count nothing, wherever they come.
+        if counts.counted.has_measure && !std::mem::replace(&mut self.pilot.has_measure, true) {
+            return self.count_once(order, jobs, &tell);
+        }
+        Ok(counts)
+    }
+
+    /// The native time of each of the first of these runs. A doubtful one's is zero.
+    pub fn time(&self, runs: Range<u64>, doubtful: &[u64]) -> Result<Vec<u64>> {
+        let wanted =
+            ((runs.end - runs.start) / 10).max(TIMED_RUNS).max(TIMED_WORK / self.pilot.work);
+        let runs = runs.start
+            ..runs.end.min(runs.start.saturating_add(wanted.min(MAX_REQUEST_RUNS as u64)));
+        let errand = Errand {
+            doubtful: positions(doubtful, runs.clone()),
+            timings: TIMINGS,
+            budget: TIMING_ROUND.as_nanos() as u64,
+            ..self.pilot.errand(self.inputs.of_runs(runs))
+        };
+        let mut worker = self.take_worker()?;
+        let done = worker.serve(
+            &errand,
+            |_| self.limits.timeout,
+            &mut Samples::default(),
+            &AtomicBool::new(false),
+        )?;
+        self.idle().push(worker);
+        let whole = done.runs.iter().take_while(|run| run.0 <= Outcome::Panicked);
+        Ok(whole.map(|run| run.1.nanoseconds).collect())
+    }
+
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Worker>> {
+        self.workers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_worker(&self) -> Result<Worker> {
+        let idle = self.idle().pop();
+        idle.map_or_else(|| Worker::start(self.workload), Ok)
+    }
+
+    fn count_once(&self, order: &Order<'_>, jobs: usize, tell: &impl Fn(u64)) -> Result<Counts> {
+        let (Range { start, end }, size) = (order.runs.clone(), self.pilot.group_runs());
+        let groups = if start < end { start / size..end.div_ceil(size) } else { 0..0 };
+
+        let (next, is_cancelled) = (&AtomicU64::new(groups.start), &AtomicBool::new(false));
+        let (to_taker, counted) = mpsc::sync_channel(jobs);
+        let mut gathered = Gathered::new(start);
+        std::thread::scope(|scope| {
+            for to_taker in vec![to_taker; jobs] {
+                scope.spawn(move || {
+                    while let number = next.fetch_add(1, Relaxed)
+                        && number < groups.end
+                    {
+                        let runs = number * size..end.min((number + 1).saturating_mul(size));
+                        let group = self.count_group(runs, order, is_cancelled);
+                        let has_failed = group.is_err();
+                        if to_taker.send((number, group)).is_err() || has_failed {
+                            break;
+                        }
+                    }
+                });
+            }
+            let mut early = BTreeMap::new();
+            let result = groups.clone().try_for_each(|number| {
+                while !early.contains_key(&number) {
+                    early.extend([counted.recv().context("every job has stopped")?]);
+                }
+                gathered.add(early.remove(&number).context("a group is lost")??);
+                tell(gathered.counts.tally.runs);
+                anyhow::Ok(())
+            });
+            is_cancelled.store(result.is_err(), Relaxed);
+            drop(counted);
+            result
+        })?;
+
+        let sees_allocations = self.pilot.sees_allocations
+            || self.idle().iter().any(|own| own.board().sees_allocations.load(Relaxed) != 0);
+        let mut counts = gathered.finish(&self.workload.workspace_root, &self.library);
+        counts.counted.costs = BuiltIn::ALL[..if sees_allocations { 4 } else { 1 }].to_vec();
+        counts.counted.variation = self.pilot.variation;
+        counts.counted.has_measure |= self.pilot.has_measure;
+        Ok(counts)
+    }
+
+    /// A child that a run has ended is followed by a new one, which starts at the next run.
+    fn count_group(
+        &self,
+        runs: Range<u64>,
+        order: &Order<'_>,
+        is_cancelled: &AtomicBool,
+    ) -> Result<Group> {
+        let mut worker = self.take_worker()?;
+        let mut errand = self.pilot.errand(self.inputs.of_runs(runs.clone()));
+        (errand.doubtful, errand.limit) =
+            (positions(order.doubtful, runs.clone()), self.limits.max_steps);
+        if let Some(all) = order.stacks_among {
+            errand.periods = self.pilot.periods(all);
+        }
+        // A run that has just ended in time must not be cut off here, nor one that hung be waited for again.
+        let doubtful = errand.doubtful.clone();
+        let Limits { max_steps, timeout } = self.limits;
+        let brief =
+            (timeout / 4).min(DOUBTFUL_TIME + Duration::from_nanos(max_steps.saturating_mul(5)));
+        let timeout =
+            |position| if doubtful.binary_search(&position).is_ok() { brief } else { 2 * timeout };
+
+        let (mut group, mut samples) = (Group::default(), Samples::default());
+        while errand.first < errand.inputs.len() {
+            let done = match worker.serve(&errand, timeout, &mut samples, is_cancelled) {
+                Ok(done) => done,
+                Err(error) => return Err(self.explain(error, &errand.inputs, runs.start)),
+            };
+            if !done.is_warm {
+                ensure!(
+                    errand.warm_up.len() > 0,
+                    "the counter's worker ended before its first run"
+                );
+                errand.warm_up = InputList::Each(Vec::new());
+            }
+            let mut causes = done.causes;
+            for &(outcome, run) in &done.runs {
+                let number = runs.start + errand.first as u64;
+                errand.first += 1;
+                let cause = match outcome {
+                    Outcome::Panicked => causes[0].take(),
+                    Outcome::Crashed => causes[1].take(),
+                    _ => None,
+                };
+                if number >= order.runs.start {
+                    group.tally.add_run(number, 0, outcome, || cause);
+                    let totals =
+                        [run.instructions, run.allocations, run.allocated_bytes, run.peak_bytes];
+                    group.rows.push(Row { outcome, totals });
+                    group.priced += run.priced;
+                }
+            }
+            samples.void_from(errand.first as u64);
+        }
+        samples.samples.iter_mut().for_each(|sample| sample.run += runs.start);
+        samples.samples.retain(|sample| sample.run >= order.runs.start);
+        let has_measure = worker.board().has_seen_measure.load(Relaxed) != 0;
+        self.idle().push(worker);
+        Ok(Group { samples: samples.samples, tree: samples.tree, has_measure, ..group })
+    }
+
+    /// Names the run that has met a fault.
+    fn explain(&self, error: anyhow::Error, inputs: &InputList, first_run: u64) -> anyhow::Error {
+        match error.downcast() {
+            Ok(Faulted { fault, detail, position }) => {
+                let position = position.unwrap_or(0).min(inputs.len() - 1);
+                let input = inputs.get(position).into_owned();
+                RunFault::new(self.workload, input, first_run + position as u64, fault, detail)
+                    .into()
+            }
+            Err(other) => other,
+        }
+    }
+}
+
+/// Of those of some ascending runs that are in a range.
+fn positions(runs: &[u64], range: Range<u64>) -> Vec<usize> {
+    let from = &runs[runs.partition_point(|&run| run < range.start)..];
+    from.iter()
+        .take_while(|&&run| run < range.end)
+        .map(|run| (run - range.start) as usize)
+        .collect()
+}
+
+/// Groups, put together in order.
+struct Gathered {
+    counts: Counts,
+    next_run: u64,
+    rows: Vec<Packed<Vec<Row>>>,
+    samples: Vec<Packed<Vec<StackSample>>>,
+    tree: Tree,
+    writer: ChunkWriter,
+}
+
+impl Gathered {
+    fn new(next_run: u64) -> Self {
+        let (counts, tree, writer) = Default::default();
+        Self { counts, next_run, rows: Vec::new(), samples: Vec::new(), tree, writer }
+    }
+
+    fn add(&mut self, Group { rows, priced, mut tally, mut samples, tree, has_measure }: Group) {
+        let runs = self.next_run..self.next_run + tally.runs;
+        self.next_run = runs.end;
+        let cut_short = runs.clone().zip(&rows).filter(|(_, row)| row.outcome > Outcome::Panicked);
+        self.counts.doubtful.extend(cut_short.map(|(run, _)| run));
+        self.writer.extend(&Vec::from_iter(rows.iter().map(|row| row.outcome.symbol())), &[]);
+        let (chunk, reached) = self.writer.finish(runs);
+        tally.reached = reached;
+        self.counts.chunks.push(chunk);
+        self.counts.tally.append(tally);
+
+        let counted = &mut self.counts.counted;
+        counted.instructions +=
+            rows.iter().map(|row| row.total(BuiltIn::Instructions)).sum::<u64>();
+        counted.priced += priced;
+        counted.has_measure |= has_measure;
+        let nodes = self.tree.absorb(tree);
+        samples.iter_mut().for_each(|sample| sample.node = nodes[sample.node as usize]);
+        self.rows.push(Packed::new(&rows));
+        self.samples.push(Packed::new(&samples));
+    }
+
+    fn finish(self, root: &Path, library: &Path) -> Counts {
+        let Self { mut counts, rows, samples, tree, .. } = self;
+        let stacks = tree.into_stacks(root, library);
+        let own = stacks.sites.iter().flatten().filter(|frame| frame.is_own);
+        let files =
+            std::collections::BTreeSet::from_iter(own.filter_map(|frame| Some(frame.place?.0)));
+        counts.files = files.into_iter().map(|file| stacks.texts[file as usize].clone()).collect();
+        counts.counted.shares.push(Share { rows, samples, stacks: Packed::new(&stacks) });
+        counts
+    }
+}
