@@ -13,11 +13,12 @@ pub struct Parting {
     pub now: Event,
 }
 
-/// The blocks that the workload's own thread visited, in order.
+/// The blocks that it visited: those of its own thread in order, and then each other thread's.
 pub fn steps_of<'a>(run: &'a Run, program: &Program) -> impl Iterator<Item = Event> + use<'a> {
     let alphabet = program.alphabet();
-    let symbols = run.strands[0].symbols().iter();
-    symbols.filter_map(move |&symbol| (symbol >= alphabet.first_step).then(|| alphabet[symbol]))
+    let symbols = run.strands.iter().flat_map(|strand| strand.symbols());
+    let first_step = alphabet.first_step;
+    symbols.filter(move |&&symbol| symbol >= first_step).map(move |&symbol| alphabet[symbol])
 }
 
 impl Parting {

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 CRATES = [
@@ -67,11 +68,15 @@ def mark(folder: Path) -> int:
         text, count = FUNCTION.subn(rf"\1{MARK}\2", path.read_text())
         path.write_text(IMPL.sub(rf"\1{MARK}\2", text))
         functions += count
+    add_dependency(folder)
+    return functions
+
+
+def add_dependency(folder: Path) -> None:
     manifest, library = folder / "Cargo.toml", folder / "src/lib.rs"
     if not re.search(r'^edition = "20(?!15)', manifest.read_text(), re.MULTILINE):
         library.write_text(library.read_text() + "\nextern crate p2vlmc;\n")
     manifest.write_text(f"{manifest.read_text()}\n[dependencies.p2vlmc]\npath = '{RUNTIME}'\n")
-    return functions
 
 
 def lints(output: str) -> set[str]:
@@ -117,7 +122,7 @@ def check(crate: str, scratch: Path) -> bool:
     return not problems
 
 
-def main() -> int:
+def check_each(check: Callable[[str, Path], bool]) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("CARGO_TARGET_DIR", f"{scratch}/target")
         verdicts = [check(crate, Path(scratch)) for crate in sys.argv[1:] or CRATES]
@@ -125,4 +130,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(check_each(check))

@@ -65,11 +65,13 @@ pub fn measure(
     let name = &recorder.workload.name;
     let (has_events, built_in) = wanted.parts(name, &recorder.program)?;
     let plain = (!built_in.is_empty()).then(|| session.plain(recorder.workload));
-    let start = |plain| Counter::start(plain, inputs, recorder.limits);
-    let mut counter = plain
-        .as_ref()
-        .map(|plain| plain.as_ref().map_err(|error| anyhow!("{error:#}")).and_then(start));
-    let work = counter.iter().flatten().next().map_or(1, Counter::work);
+    let start = || {
+        let plain = plain.as_ref()?.as_ref().map_err(|error| anyhow!("{error:#}"));
+        Some(plain.and_then(|plain| Counter::start(plain, inputs, recorder.limits)))
+    };
+    // The counter's trial runs come first only if they have to say how many runs there are.
+    let early = if wanted.runs.is_none() { start() } else { None };
+    let work = early.iter().flatten().next().map_or(1, Counter::work);
     let runs_without_steps = Goal::runs_without_steps(work, wanted.budget);
 
     let (mut doubtful, mut stop) =
@@ -93,7 +95,7 @@ pub fn measure(
             || runs.is_empty()
             || tally.steps > 0
             || recorder.program.costs_in(&tally).next().is_some());
-    let Some(counter) = counter.take() else {
+    let Some(counter) = early.or_else(start) else {
         if !has_own_cost {
             return Err(nothing_is_traced(name, inputs, &tally));
         }

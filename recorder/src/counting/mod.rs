@@ -4,23 +4,21 @@
 //! in groups that their numbers fix, each in a new process that has had the same warm-up. Which job
 //! or which shard counts a group then makes no difference.
 
+mod gathered;
 mod pilot;
 mod stacks;
 mod worker;
 
 use crate::{RunFault, Workload};
 use anyhow::{Context, Result, bail, ensure};
+use gathered::{Gathered, Group};
 use p2vlmc_protocol::MAX_REQUEST_RUNS;
 use p2vlmc_protocol::counting::Errand;
-use p2vlmc_traces::{
-    BuiltIn, Chunk, ChunkWriter, Counted, InputList, Inputs, Limits, Outcome, Packed,
-};
-use p2vlmc_traces::{Row, Share, StackSample, Tally};
+use p2vlmc_traces::{BuiltIn, Chunk, Counted, InputList, Inputs, Limits, Outcome, Row, Tally};
 use pilot::Pilot;
-use stacks::Tree;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
@@ -34,7 +32,7 @@ const TIMINGS: usize = 3;
 const TIMED_RUNS: u64 = 2000;
 const TIMED_WORK: u64 = 100_000_000;
 /// ...and only while the first round has taken less than this.
-const TIMING_ROUND: Duration = Duration::from_millis(500);
+const TIMING_ROUND: Duration = Duration::from_millis(250);
 
 /// A workload that is built with no probes, ready to be counted.
 pub struct Counter<'a> {
@@ -73,17 +71,6 @@ pub struct Counts {
     pub doubtful: Vec<u64>,
     /// The user's files that are on their stacks.
     pub files: Vec<String>,
-}
-
-/// The wanted runs of one group.
-#[derive(Default)]
-struct Group {
-    rows: Vec<Row>,
-    priced: u64,
-    tally: Tally,
-    samples: Vec<StackSample>,
-    tree: Tree,
-    has_measure: bool,
 }
 
 impl<'a> Counter<'a> {
@@ -238,7 +225,7 @@ impl<'a> Counter<'a> {
             };
             if !done.is_warm {
                 ensure!(
-                    errand.warm_up.len() > 0,
+                    !errand.warm_up.is_empty(),
                     "the counter's worker ended before its first run"
                 );
                 errand.warm_up = InputList::Each(Vec::new());
@@ -290,54 +277,4 @@ fn positions(runs: &[u64], range: Range<u64>) -> Vec<usize> {
         .take_while(|&&run| run < range.end)
         .map(|run| (run - range.start) as usize)
         .collect()
-}
-
-/// Groups, put together in order.
-struct Gathered {
-    counts: Counts,
-    next_run: u64,
-    rows: Vec<Packed<Vec<Row>>>,
-    samples: Vec<Packed<Vec<StackSample>>>,
-    tree: Tree,
-    writer: ChunkWriter,
-}
-
-impl Gathered {
-    fn new(next_run: u64) -> Self {
-        let (counts, tree, writer) = Default::default();
-        Self { counts, next_run, rows: Vec::new(), samples: Vec::new(), tree, writer }
-    }
-
-    fn add(&mut self, Group { rows, priced, mut tally, mut samples, tree, has_measure }: Group) {
-        let runs = self.next_run..self.next_run + tally.runs;
-        self.next_run = runs.end;
-        let cut_short = runs.clone().zip(&rows).filter(|(_, row)| row.outcome > Outcome::Panicked);
-        self.counts.doubtful.extend(cut_short.map(|(run, _)| run));
-        self.writer.extend(&Vec::from_iter(rows.iter().map(|row| row.outcome.symbol())), &[]);
-        let (chunk, reached) = self.writer.finish(runs);
-        tally.reached = reached;
-        self.counts.chunks.push(chunk);
-        self.counts.tally.append(tally);
-
-        let counted = &mut self.counts.counted;
-        counted.instructions +=
-            rows.iter().map(|row| row.total(BuiltIn::Instructions)).sum::<u64>();
-        counted.priced += priced;
-        counted.has_measure |= has_measure;
-        let nodes = self.tree.absorb(tree);
-        samples.iter_mut().for_each(|sample| sample.node = nodes[sample.node as usize]);
-        self.rows.push(Packed::new(&rows));
-        self.samples.push(Packed::new(&samples));
-    }
-
-    fn finish(self, root: &Path, library: &Path) -> Counts {
-        let Self { mut counts, rows, samples, tree, .. } = self;
-        let stacks = tree.into_stacks(root, library);
-        let own = stacks.sites.iter().flatten().filter(|frame| frame.is_own);
-        let files =
-            std::collections::BTreeSet::from_iter(own.filter_map(|frame| Some(frame.place?.0)));
-        counts.files = files.into_iter().map(|file| stacks.texts[file as usize].clone()).collect();
-        counts.counted.shares.push(Share { rows, samples, stacks: Packed::new(&stacks) });
-        counts
-    }
 }

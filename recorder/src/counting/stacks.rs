@@ -54,10 +54,17 @@ impl Tree {
         let mut is_own = foldhash::HashMap::default();
         let mut sites = Vec::new();
         for site in self.sites {
-            let frames = match site {
+            let mut frames = match site {
                 Site::At(_) => found.next().unwrap_or_default(),
                 Site::Named(function) => vec![p2vlmc_counter::Frame { function, place: None }],
             };
+            // An inlined `next` or `index` says nothing by itself, so its work is its caller's.
+            let is_of_core = |(file, _): &(String, u32)| file.contains("/library/core/src/");
+            while frames.len() > 1
+                && frames[frames.len() - 1].place.as_ref().is_some_and(is_of_core)
+            {
+                frames.pop();
+            }
             let is_harness = |frame: &p2vlmc_counter::Frame| {
                 let is_in_library =
                     |(file, _): &(String, u32)| Path::new(file).starts_with(library);

@@ -8,7 +8,7 @@ fn the_line_where_paths_part_is_named() {
     let source = include_str!("../../fixtures/command/src/repeats.rs");
     let line = 1 + source.lines().position(|line| line.contains("if number % 2")).unwrap();
     let fixture = unruly();
-    for name in ["hash_order", "clock", "counter", "lazy_table"] {
+    for name in ["clock", "counter", "lazy_table"] {
         let output = fixture.run(&format!("sample {name} --runs 100 --jobs 1 --json")).success();
         assert!(output.stderr.contains("does not fix its path"), "{name}: {}", output.stderr);
         let sampled = output.json();
@@ -21,12 +21,14 @@ fn the_line_where_paths_part_is_named() {
 #[test]
 fn such_a_sample_is_not_stale() {
     // The verdict is left to chance here, and with it the exit status.
-    assert_eq!(unruly().run("run hash_order --runs 100 --json").json()["runs"], 100);
+    assert_eq!(unruly().run("run clock --runs 100 --json").json()["runs"], 100);
 }
 
 #[test]
 fn code_that_keeps_to_its_path_is_not_accused() {
-    assert!(unruly().json("sample innocent --runs 2000")["nondeterminism"].is_null());
+    for name in ["innocent", "hash_order"] {
+        assert!(unruly().json(&format!("sample {name} --runs 2000"))["nondeterminism"].is_null());
+    }
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn sampling_stops_by_the_papers_rule_for_any_jobs() {
 
 #[test]
 fn it_takes_ten_thousand_runs_at_least_and_says_what_it_may_have_missed() {
-    let text = unruly().run("sample constant").success().stdout;
+    let text = unruly().run("sample constant --only steps").success().stdout;
     assert!(text.contains("10,000 runs, 30,000 steps; stopped when"), "{text}");
     assert!(text.contains("less than once in 3,339 runs"), "{text}");
 }

@@ -12,7 +12,7 @@ fn learnt(name: &str, source: &str, runs: u64) -> Fixture {
         "[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\n{dependency}\n[workspace]\n"
     );
     let fixture = Fixture::with_files(&[("Cargo.toml", &manifest), ("src/main.rs", source)]);
-    fixture.json(&format!("sample --runs {runs}"));
+    fixture.json(&format!("sample --runs {runs} --only steps,allocations"));
     fixture.json("properties -o table.csv");
     fixture.json("net learn table.csv -o net.json");
     fixture
@@ -49,9 +49,9 @@ fn a_live_call_is_forecast() {
     check(&fixture, "alert").success();
 
     // A forecaster inside the workload takes nothing from the sample.
-    let alone = fixture.json("sample --runs 30");
+    let alone = fixture.json("sample --runs 30 --only steps");
     std::fs::copy(fixture.path("net.json"), fixture.path("nested.json")).unwrap();
-    assert_eq!(fixture.json("sample --runs 30"), alone);
+    assert_eq!(fixture.json("sample --runs 30 --only steps"), alone);
 }
 
 #[test]

@@ -130,7 +130,7 @@ pub fn try_allocator(board: &Board) {
     board.sees_allocations.store(1, Relaxed);
     // The first time, the allocator may set itself up. The second, a pool would have the blocks ready.
     translate(&mut trial);
-    translate(&mut || window::whole_call(&mut trial));
+    translate(&mut || window::whole_call(trial));
     let (level, counts) = (board.window.level.load(Relaxed), board.take_counts());
     let asked: usize = LAYOUTS.iter().map(|layout| 5 * layout.0).sum();
     if counts.allocations != 3 * LAYOUTS.len() as u64

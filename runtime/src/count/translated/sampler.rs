@@ -226,11 +226,11 @@ impl Thread {
         let ([bottom, top], board, mut depth) = (self.stack.get(), child().board, 0);
         // Wrong tables must not lead anywhere but up the part of this thread's stack that is in use.
         let lowest = if stack_pointer < bottom { top } else { stack_pointer };
-        // SAFETY: that part is mapped, and the frames in it are waiting for us.
         let read = |address: usize| {
-            (lowest..=top.saturating_sub(8)).contains(&address).then(|| unsafe {
-                std::ptr::with_exposed_provenance::<usize>(address).read_unaligned()
-            })
+            let word = std::ptr::with_exposed_provenance::<usize>(address);
+            let is_on_stack = (lowest..=top.saturating_sub(8)).contains(&address);
+            // SAFETY: that part is mapped, and the frames in it are waiting for us.
+            is_on_stack.then(|| unsafe { word.read_unaligned() })
         };
         while rule.size != 0 {
             let above = if rule.is_from_frame_pointer != 0 { frame_pointer } else { stack_pointer }
