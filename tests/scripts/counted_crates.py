@@ -35,7 +35,9 @@ def check(crate: str, scratch: Path) -> bool:
     panicking = convert(folder)
     command = os.environ.get("P2VLMC", "cargo-p2vlmc")
     words = ["sample", "--lib", "--runs=1", "--only=instructions", "--json", "--quiet"]
-    done = subprocess.run([command, *words], cwd=folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [command, *words], cwd=folder, capture_output=True, text=True, check=False
+    )
     if "there is no workload" in done.stderr:
         print(f"{crate}: it has no unit test")
         return True
