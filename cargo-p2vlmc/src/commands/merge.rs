@@ -108,6 +108,13 @@ fn check(shards: &[(Label, &Path)]) -> Result<()> {
         ensure!(a != b, "shard {} is there twice, since its folder is named twice", label.shard);
         bail!("shard {} is there twice: {} and {}", label.shard, a.display(), b.display());
     }
+    let with_runs = shards.iter().map(|shard| &shard.0.summary).filter(|own| own.tally.runs > 0);
+    let calls_measure =
+        Vec::from_iter(with_runs.filter_map(|own| Some(own.counted.as_ref()?.has_measure)));
+    ensure!(
+        calls_measure.iter().all(|&own| own == calls_measure[0]),
+        "no run of some shards called `measure`, so those counted whole calls; call it in every run"
+    );
     let count = first.shard.count;
     let is_missing =
         |&index: &u64| shards.binary_search_by_key(&index, |own| own.0.shard.index).is_err();

@@ -10,7 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use p2vlmc_analysis::{Parting, steps_of};
 use p2vlmc_learner::{Cost, Observation, Runs};
 use p2vlmc_recorder::{Counter, Order, Recorder, Shown, run_name};
-use p2vlmc_traces::{BuiltIn, CorpusFile, Event, Inputs, Limits, ObservationId, Program, Run};
+use p2vlmc_traces::{
+    BuiltIn, CorpusFile, Counted, Event, Inputs, Limits, ObservationId, Program, Run,
+};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -69,11 +71,12 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let now = batch.unpack(program, |run| inputs.of_run(run))?.remove(0);
     let (mut costs, observations) =
         totals(&Runs::new(program, std::slice::from_ref(&batch.chunk)))?;
-    let is_steps_only = stored.as_ref().is_some_and(|own| own.sample.summary.counted.is_none());
+    let sampled_counts = stored.as_ref().and_then(|own| own.sample.summary.counted.as_ref());
+    let is_steps_only = stored.is_some() && sampled_counts.is_none();
     if !is_steps_only {
         let order =
             Order { runs: number..number + 1, doubtful: &batch.doubtful, stacks_among: None };
-        match built_in_totals(session, &recorder, &inputs, &order) {
+        match built_in_totals(session, &recorder, &inputs, &order, sampled_counts) {
             Ok(totals) => totals
                 .into_iter()
                 .for_each(|(cost, total)| _ = costs.entry(cost.name()).or_insert(total)),
@@ -135,9 +138,10 @@ fn built_in_totals(
     recorder: &Recorder<'_>,
     inputs: &Inputs,
     order: &Order<'_>,
+    sampled: Option<&Counted>,
 ) -> Result<Vec<(BuiltIn, u64)>> {
     let plain = session.plain(recorder.workload)?;
-    let mut counter = Counter::start(&plain, inputs, recorder.limits)?;
+    let mut counter = Counter::start(&plain, inputs, recorder.limits)?.like(sampled);
     let counts = counter.count(order, 1, |_| ())?;
     let row = counts.counted.rows()?.remove(0);
     let times = counter.time(order.runs.clone(), &counts.doubtful)?;
@@ -192,7 +196,9 @@ type Totals<'a> = (BTreeMap<&'a str, u64>, BTreeMap<&'a str, Observation>);
 fn totals<'a>(only: &Runs<'a>) -> Result<Totals<'a>> {
     let program = only.program;
     let mut all = only.map(|run| {
-        let costs = Cost::all(program).filter(|&cost| cost == Cost::Steps || run.total(cost) > 0);
+        let costs = Cost::all(program).filter(|&cost| {
+            (cost == Cost::Steps && !program.functions.is_empty()) || run.total(cost) > 0
+        });
         let observed = ObservationId::first(program.observations.len())
             .filter_map(|id| Some((program[id].as_str(), run.observation(id)?.clone())));
         (costs.map(|cost| (cost.name(program), run.total(cost))).collect(), observed.collect())

@@ -110,10 +110,14 @@ fn count_fresh(
     runs: Range<u64>,
 ) -> Result<Histograms> {
     let (plain, sampled) = (session.plain(recorder.workload)?, stored.inputs().unwrap_or(inputs));
-    let mut counter = Counter::start(&plain, sampled, recorder.limits)?;
+    let start = |inputs| {
+        Counter::start(&plain, inputs, recorder.limits)
+            .map(|own| own.like(stored.sample.summary.counted.as_ref()))
+    };
+    let mut counter = start(sampled)?;
     stored.refuse_if(counter.change_since(&stored.sample)?)?;
     if inputs != sampled {
-        counter = Counter::start(&plain, inputs, recorder.limits)?;
+        counter = start(inputs)?;
     }
     // Runs must be cut off as the sample's were, and only their steps can say which.
     let mut doubtful = Vec::new();

@@ -99,6 +99,12 @@ impl<'a> Counter<'a> {
         })
     }
 
+    /// Counts as a sample did. If only a few of its runs call `measure`, the first ones may not show that.
+    pub fn like(mut self, sampled: Option<&Counted>) -> Self {
+        self.pilot.has_measure |= sampled.is_some_and(|counted| counted.has_measure);
+        self
+    }
+
     /// About how many instructions a whole call takes.
     pub fn work(&self) -> u64 {
         self.pilot.work

@@ -8,7 +8,7 @@ use p2vlmc_tests::{Fixture, Output, python, repository};
 fn storm_agrees_with_dist() {
     let sorts = |name: &str, flags: &str| {
         let fixture = Fixture::bench_programs();
-        fixture.json(&format!("sample {name} --runs 3000"));
+        fixture.json(&format!("sample {name} --runs 3000 --only steps"));
         fixture.json(&format!("fit {name} {flags}"));
         fixture
     };

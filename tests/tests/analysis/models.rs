@@ -29,7 +29,7 @@ fn run_works_on_every_program() {
 #[test]
 fn swaps_match_the_inversions_down_to_the_worst_case() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample insertion_sort --runs 100000");
+    fixture.json("sample insertion_sort --runs 100000 --only steps");
     for flags in ["", "--alpha 0.9"] {
         assert_eq!(fixture.json(&format!("fit insertion_sort {flags}"))["order"], 1);
         let model = distribution(&fixture.json("dist insertion_sort --cost swaps")["pmf"]);
@@ -53,7 +53,7 @@ fn with_little_memory_the_model_beats_the_histogram() {
     {
         let mut errors = [0.0; 2];
         for seed in 1..=6 {
-            fixture.json(&format!("sample {name} --runs 2000 --seed {seed}"));
+            fixture.json(&format!("sample {name} --runs 2000 --seed {seed} --only steps"));
             assert_eq!(fixture.json(&format!("fit {name}"))["order"], 1);
             let own = fixture.json(&format!("compare {name} --cost {cost} --truth {name}"));
             for (error, side) in errors.iter_mut().zip(["model", "truth"]) {
@@ -68,7 +68,7 @@ fn with_little_memory_the_model_beats_the_histogram() {
 #[test]
 fn correlated_branches_need_their_history() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample correlated_branches");
+    fixture.json("sample correlated_branches --only steps");
     let totals = |comparison: &serde_json::Value| {
         distribution(&comparison["model"]).points().iter().map(|p| p.0).collect::<Vec<_>>()
     };
@@ -86,7 +86,7 @@ fn correlated_branches_need_their_history() {
 #[test]
 fn pruning_ruins_quick_sort_and_the_default_does_not() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample quick_sort --runs 2000");
+    fixture.json("sample quick_sort --runs 2000 --only steps");
     fixture.json("fit --cutoff 12");
     assert_near(&fixture.run("compare --json").exits(3).json()["p_value"], 0.0, 0.001);
     let fit = fixture.json("fit");
@@ -98,7 +98,7 @@ fn pruning_ruins_quick_sort_and_the_default_does_not() {
 #[test]
 fn a_stepwise_chain_is_the_same_counted_either_way_and_gives_back_the_histogram() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample quick_sort --runs 30000");
+    fixture.json("sample quick_sort --runs 30000 --only steps");
     let [streamed, learnt] = ["", "--cutoff 0 --max-order 1"]
         .map(|flags| fixture.json(&format!("fit --locations stepwise {flags}")));
     for (streamed, learnt) in [(&streamed, &learnt), (&streamed["costs"][0], &learnt["costs"][0])] {
@@ -117,7 +117,7 @@ fn a_stepwise_chain_is_the_same_counted_either_way_and_gives_back_the_histogram(
 fn counting_a_stream_agrees_with_learning_in_memory() {
     let fixture = Fixture::bench_programs();
     // More runs than the default looks for contexts in.
-    fixture.json("sample insertion_sort --runs 150000");
+    fixture.json("sample insertion_sort --runs 150000 --only steps");
     let [streamed, learnt] = ["", "--cutoff 30"].map(|flags| fixture.json(&format!("fit {flags}")));
     assert_eq!((&streamed["scheme"], &streamed["nodes"]), (&learnt["scheme"], &learnt["nodes"]));
     assert_near(&streamed["log_likelihood"], learnt["log_likelihood"].as_f64().unwrap(), 1e-9);

@@ -28,7 +28,7 @@ fn the_page_shows_how_steps_grow_with_an_observation() {
 #[test]
 fn a_million_nodes_make_a_small_page() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample bubble_sort --runs 55000");
+    fixture.json("sample bubble_sort --runs 55000 --only steps");
     assert!(fixture.json("fit --alpha 1")["nodes"].as_u64().unwrap() > 1_000_000);
     assert!(page(&fixture).len() < 1_000_000);
 }

@@ -42,8 +42,9 @@ fn the_list_of_a_version_1_build_still_opens() {
     fixture.run("build -o now").success();
     // An executable is no stored format, so today's stands in for the one that the list names.
     let mut files = std::fs::read_dir(fixture.path("now")).unwrap().map(|file| file.unwrap());
-    let is_workload =
-        |file: &std::fs::DirEntry| file.file_name().to_string_lossy().starts_with("gcd-");
+    let is_workload = |file: &std::fs::DirEntry| {
+        file.file_name().to_string_lossy().starts_with("gcd-") && file.path().extension().is_none()
+    };
     let executable = files.find(is_workload).unwrap().path();
     std::fs::rename(executable, fixture.path("built/gcd-0")).unwrap();
     assert_eq!(fixture.json("sample --built built --runs 200 --dir new")["steps"], 2508);

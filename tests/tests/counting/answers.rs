@@ -12,6 +12,15 @@ fn allocations_are_exact_and_what_was_counted_is_said() {
 }
 
 #[test]
+fn a_run_that_does_not_call_measure_counts_nothing_if_others_do() {
+    let fixture = unmarked();
+    assert_eq!(fixture.json("run seldom_measured --runs 3000")["consistent"], true);
+    let counted = rows(&fixture, "seldom_measured").iter().filter(|row| row.totals[0] > 0).count();
+    assert!((1..20).contains(&counted), "{counted}");
+    assert_eq!(fixture.json("replay seldom_measured --run 0")["costs"]["instructions"], 0);
+}
+
+#[test]
 fn the_seed_fixes_the_counts_for_any_jobs_in_shards_and_from_a_built_folder() {
     let [one, two, sharded] = [unmarked(), unmarked(), unmarked()];
     one.json("sample hashing --runs 1500 --jobs 1");

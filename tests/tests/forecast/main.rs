@@ -12,7 +12,9 @@ fn learnt(name: &str, source: &str, runs: u64) -> Fixture {
         "[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\n{dependency}\n[workspace]\n"
     );
     let fixture = Fixture::with_files(&[("Cargo.toml", &manifest), ("src/main.rs", source)]);
-    fixture.json(&format!("sample --runs {runs} --only steps,allocations"));
+    // One network has a built-in cost too, which a live call must do without.
+    let costs = if name == "edited" { "steps,allocations" } else { "steps" };
+    fixture.json(&format!("sample --runs {runs} --only {costs}"));
     fixture.json("properties -o table.csv");
     fixture.json("net learn table.csv -o net.json");
     fixture
