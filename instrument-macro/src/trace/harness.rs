@@ -50,7 +50,11 @@ pub fn for_function(
     let (prepare, call) = match (&files, signature.inputs.len()) {
         (Some(_), _) => (quote_spanned!(span=> let #input = #run.file();), quote!(#name(#input))),
         (None, 0) => (quote!(), quote!(#name())),
-        (None, _) => (quote!(), quote_spanned!(span=> #name(&mut *#run.rng()))),
+        (None, _) => {
+            // A parameter of another type is then blamed, and not the attribute.
+            let rng = Ident::new("__p2vlmc_rng", span);
+            (quote_spanned!(span=> let #rng = #run.rng();), quote!(#name(#rng)))
+        }
     };
     entry_point(runtime, name, files, hash, prepare, call)
 }

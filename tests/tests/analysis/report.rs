@@ -36,7 +36,7 @@ fn a_million_nodes_make_a_small_page() {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_browser_shows_every_part_and_text_as_text() {
-    let fixture = fitted("twice", "--runs 300");
+    let fixture = fitted("twice", "--runs 300 --only steps,instructions");
     page(&fixture);
     let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
         --disable-component-update --disable-sync --user-data-dir=profile --dump-dom";
@@ -46,6 +46,7 @@ fn a_browser_shows_every_part_and_text_as_text() {
     let dom = Output::of(chromium.arg(fixture.path("report.html"))).success().stdout;
     for heading in [
         "Distribution of steps",
+        "Where the instructions go",
         "Failing runs",
         "Source",
         "Where history matters",
@@ -55,7 +56,7 @@ fn a_browser_shows_every_part_and_text_as_text() {
     ] {
         assert!(dom.contains(&format!("<h2>{heading}</h2>")), "no {heading}");
     }
-    assert_eq!(dom.matches("<svg class=\"chart\"").count(), 5);
+    assert_eq!(dom.matches("<svg class=\"chart\"").count(), 7);
     assert!(dom.contains("<svg class=\"network\""));
     assert!(
         dom.contains("&lt;b&gt;second&lt;/b&gt;")
