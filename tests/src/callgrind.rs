@@ -47,11 +47,17 @@ pub fn count(fixture: &Fixture, workload: (&Path, &str), runs: u64) -> Vec<Instr
         let text =
             std::fs::read_to_string(fixture.path(&format!("callgrind.out.{}", run + 1))).unwrap();
         let (mut lines, mut is_own, mut sums) = (text.lines(), false, Instructions::default());
+        let mut calls_stub = false;
         while let Some(line) = lines.next() {
             if let Some(object) = line.strip_prefix("ob=") {
-                // Callgrind knows no file for the stubs through which the executable calls libc.
-                is_own = object == "???" || Path::new(object).file_name() == workload.0.file_name();
-            } else if line.starts_with("calls=") {
+                is_own = Path::new(object).file_name() == workload.0.file_name();
+            } else if let Some(object) = line.strip_prefix("cob=") {
+                calls_stub = object == "???";
+            } else if let Some(calls) = line.strip_prefix("calls=") {
+                // Callgrind knows no file for a linker's stub, which is one jump. libc has some too.
+                if std::mem::take(&mut calls_stub) && is_own {
+                    sums.own += calls.split(' ').next().unwrap().parse::<u64>().unwrap();
+                }
                 // The next line has the callee's cost, which is listed again under its own name.
                 lines.next();
             } else if line.starts_with(|first: char| first.is_ascii_digit()) {
