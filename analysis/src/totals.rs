@@ -48,6 +48,8 @@ impl Costs<'_> {
     }
 
     /// Each run's total and outcome, by its number. Only some runs have a time.
+    ///
+    /// A run that was cut off is not timed. It is among the slowest, so it stays, with zero as its lower bound.
     pub fn by_run(self, cost: Cost) -> Result<Vec<Option<(u64, Outcome)>>, Error> {
         let mut all = Vec::new();
         match (cost, &self.sample.summary.counted) {
@@ -58,12 +60,9 @@ impl Costs<'_> {
                     &chunks[..chunks.partition_point(|own| own.runs.start < times.len() as u64)];
                 let outcomes =
                     Runs::new(&self.sample.summary.program, timed).map(|run| run.outcome)?;
-                all.extend(
-                    times
-                        .iter()
-                        .zip(outcomes)
-                        .map(|(&time, outcome)| (time > 0).then_some((time, outcome))),
-                );
+                all.extend(times.iter().zip(outcomes).map(|(&time, outcome)| {
+                    (time > 0 || outcome.is_cut_off()).then_some((time, outcome))
+                }));
             }
             (Cost::BuiltIn(cost), Some(counted)) => {
                 counted.each_row(|row| all.push(Some((row.total(cost), row.outcome))))?

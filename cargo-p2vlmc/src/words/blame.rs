@@ -3,7 +3,7 @@
 use crate::console::{self, count, counted, percent, real};
 use p2vlmc_analysis::stacks::{Blame, BlamedFunction, Shares};
 use p2vlmc_recorder::run_name;
-use p2vlmc_traces::{BuiltIn, Inputs, Summary};
+use p2vlmc_traces::{BuiltIn, Inputs, Outcome, Summary};
 use serde::Serialize;
 use std::fmt;
 
@@ -17,6 +17,8 @@ const ENOUGH_SAMPLES: u64 = 1000;
 pub struct ShownBlame<'a> {
     workload: &'a str,
     cost: &'static str,
+    /// These count only with what they had cost when they were stopped.
+    cut_off_runs: u64,
     #[serde(flatten)]
     blame: &'a Blame,
     #[serde(skip)]
@@ -26,7 +28,9 @@ pub struct ShownBlame<'a> {
 impl<'a> ShownBlame<'a> {
     pub fn new(summary: &'a Summary, cost: BuiltIn, blame: &'a Blame) -> Self {
         let inputs = summary.origin.as_ref().map(|origin| &origin.inputs);
-        Self { workload: &summary.name, cost: cost.name(), blame, inputs }
+        let cut_off = Outcome::ALL.into_iter().filter(|outcome| outcome.is_cut_off());
+        let cut_off_runs = cut_off.map(|outcome| summary.tally.ending(outcome).count).sum();
+        Self { workload: &summary.name, cost: cost.name(), cut_off_runs, blame, inputs }
     }
 
     /// The tables that have rows, each with its number of left-aligned columns.
@@ -69,7 +73,7 @@ impl<'a> ShownBlame<'a> {
 
 impl fmt::Display for ShownBlame<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { workload, cost, blame, inputs } = *self;
+        let Self { workload, cost, cut_off_runs, blame, inputs } = *self;
         writeln!(
             f,
             "{workload}: {} {cost} per run, over {}",
@@ -78,6 +82,9 @@ impl fmt::Display for ShownBlame<'_> {
         )?;
         if let Some(tail) = &blame.tail {
             writeln!(f, "  the costliest {} had {}", counted(tail.runs, "run"), real(tail.mean))?;
+        }
+        if cut_off_runs > 0 {
+            writeln!(f, "  {} met a limit and would have cost more", counted(cut_off_runs, "run"))?;
         }
         if blame.shares_of != cost {
             writeln!(

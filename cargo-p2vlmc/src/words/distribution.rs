@@ -117,7 +117,9 @@ impl fmt::Display for Answer<'_> {
             count(self.largest_sampled)
         )?;
         if let Some(NativeTime { runs, median_and_p99 }) = self.time {
-            let [median, p99] = median_and_p99.map(|time| console::duration(time as f64));
+            let bound = if self.cut_off_runs > 0 { "≥ " } else { "" };
+            let [median, p99] =
+                median_and_p99.map(|time| format!("{bound}{}", console::duration(time as f64)));
             writeln!(
                 f,
                 "  in native time, p50 is {median} and p99 is {p99}, over {}",

@@ -51,6 +51,13 @@ fn each_failing_run_has_its_own_outcome() {
     let found = Vec::from_iter(rows(&fixture, "failing").iter().map(|row| row.outcome));
     assert_eq!(found, Vec::from_iter((0..50).map(outcome)));
     assert_eq!(sampled["failures"].as_array().unwrap().len(), 4, "{sampled}");
+
+    // The runs that hang are the slowest, so no answer may pass over them in silence.
+    fixture.json("fit");
+    let hung = &sampled["outcomes"]["timed_out"];
+    assert_eq!(&fixture.json("dist --cost nanoseconds")["cut_off_runs"], hung);
+    assert_eq!(&fixture.json("hotspots")["cut_off_runs"], hung);
+    assert!(fixture.run("dist").success().stdout.contains("p99 is ≥ "));
 }
 
 #[test]
