@@ -2,7 +2,7 @@
 
 use crate::{Costs, Error};
 use p2vlmc_learner::Cost;
-use p2vlmc_traces::{BuiltIn, Frame, Stacks};
+use p2vlmc_traces::{BuiltIn, Counted, Frame, Stacks};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 
@@ -136,6 +136,57 @@ fn add(sum: &mut Weights, [all, tail]: Weights) {
     *sum = [sum[0] + all, sum[1] + tail];
 }
 
+/// The cost whose stacks stand for this one's. Time has none of its own, and nor has the peak.
+pub(crate) fn sampled_for(cost: BuiltIn) -> BuiltIn {
+    match cost {
+        BuiltIn::Nanoseconds => BuiltIn::Instructions,
+        BuiltIn::PeakBytes => BuiltIn::AllocatedBytes,
+        own => own,
+    }
+}
+
+/// The sampled stacks of some runs, unpacked.
+pub(crate) struct StackReader<'a> {
+    counted: &'a Counted,
+    trees: Vec<Stacks>,
+}
+
+impl<'a> StackReader<'a> {
+    pub fn new(counted: &'a Counted) -> Result<Self, Error> {
+        let trees = counted.shares.iter().map(|share| share.stacks.unpack());
+        Ok(Self { counted, trees: trees.collect::<Result<_, _>>()? })
+    }
+
+    /// Passes on each stack of a cost: the texts that its frames refer to, those, and its amounts.
+    ///
+    /// `is_in_tail` goes by the runs' numbers. Returns how many samples all runs have, and the tail.
+    pub fn each<'s>(
+        &'s self,
+        cost: BuiltIn,
+        is_in_tail: &[bool],
+        mut visit: impl FnMut(&'s [String], &[Frame], Weights),
+    ) -> Result<[u64; 2], Error> {
+        let mut samples = [0; 2];
+        for (share, tree) in self.counted.shares.iter().zip(&self.trees) {
+            let mut by_node = vec![[0.0; 2]; tree.nodes.len()];
+            for packed in &share.samples {
+                for sample in packed.unpack()?.into_iter().filter(|sample| sample.cost == cost) {
+                    let in_tail = u64::from(is_in_tail.get(sample.run as usize) == Some(&true));
+                    add(
+                        &mut by_node[sample.node as usize],
+                        [sample.weight as f64, (sample.weight * in_tail) as f64],
+                    );
+                    samples = [samples[0] + 1, samples[1] + in_tail];
+                }
+            }
+            for (node, weights) in (0..).zip(by_node).filter(|node| node.1[0] > 0.0) {
+                visit(&tree.texts, &tree.frames(node), weights);
+            }
+        }
+        Ok(samples)
+    }
+}
+
 impl Blame {
     /// With `quantile`, also gives the shares in the runs above it. `None` if no stacks were sampled.
     pub fn new(
@@ -145,11 +196,7 @@ impl Blame {
     ) -> Result<Option<Self>, Error> {
         let summary = &costs.sample.summary;
         let Some(counted) = &summary.counted else { return Ok(None) };
-        let sampled = match cost {
-            BuiltIn::Nanoseconds => BuiltIn::Instructions,
-            BuiltIn::PeakBytes => BuiltIn::AllocatedBytes,
-            own => own,
-        };
+        let sampled = sampled_for(cost);
         let by_run = costs.by_run(Cost::BuiltIn(cost))?;
         let mut runs =
             Vec::from_iter((0..).zip(&by_run).filter_map(|(run, total)| Some((run, (*total)?.0))));
@@ -160,43 +207,27 @@ impl Blame {
         let mut is_in_tail = vec![false; by_run.len()];
         costliest.iter().for_each(|&(run, _)| is_in_tail[run as usize] = true);
 
-        let trees: Vec<Stacks> =
-            counted.shares.iter().map(|share| share.stacks.unpack()).collect::<Result<_, _>>()?;
+        let reader = StackReader::new(counted)?;
         let (mut lines, mut functions, mut dependencies) =
             (Ledger(HashMap::new()), Ledger(HashMap::new()), Ledger(HashMap::new()));
-        let (mut stacks, mut total, mut samples) =
-            (HashMap::<Vec<&str>, Weights>::new(), [0.0; 2], [0; 2]);
-        for (share, tree) in counted.shares.iter().zip(&trees) {
-            let mut by_node = vec![[0.0; 2]; tree.nodes.len()];
-            for packed in &share.samples {
-                for sample in packed.unpack()?.into_iter().filter(|sample| sample.cost == sampled) {
-                    let in_tail = u64::from(is_in_tail.get(sample.run as usize) == Some(&true));
-                    add(
-                        &mut by_node[sample.node as usize],
-                        [sample.weight as f64, (sample.weight * in_tail) as f64],
-                    );
-                    samples = [samples[0] + 1, samples[1] + in_tail];
-                }
-            }
-            let text = |number: u32| tree.texts[number as usize].as_str();
+        let (mut stacks, mut total) = (HashMap::<Vec<&str>, Weights>::new(), [0.0; 2]);
+        let samples = reader.each(sampled, &is_in_tail, |texts, frames, weights| {
+            let text = |number: u32| texts[number as usize].as_str();
             let name = |frame: &Frame| text(frame.function);
-            for (node, weights) in (0..).zip(by_node).filter(|node| node.1[0] > 0.0) {
-                let frames = tree.frames(node);
-                let own = || frames.iter().filter(|frame| frame.is_own);
-                // The compiler gives line 0 to code that several lines share.
-                let places = own().filter_map(|frame| frame.place.filter(|place| place.1 > 0));
-                lines.add(places.map(|(file, line)| (text(file), line)), weights, true);
-                functions.add(own().map(name), weights, true);
-                let is_in_dependency = frames.last().is_some_and(|frame| !frame.is_own);
-                dependencies.add(
-                    frames.iter().filter(|frame| !frame.is_own).map(name),
-                    weights,
-                    is_in_dependency,
-                );
-                add(stacks.entry(frames.iter().map(name).collect()).or_default(), weights);
-                add(&mut total, weights);
-            }
-        }
+            let own = || frames.iter().filter(|frame| frame.is_own);
+            // The compiler gives line 0 to code that several lines share.
+            let places = own().filter_map(|frame| frame.place.filter(|place| place.1 > 0));
+            lines.add(places.map(|(file, line)| (text(file), line)), weights, true);
+            functions.add(own().map(name), weights, true);
+            let is_in_dependency = frames.last().is_some_and(|frame| !frame.is_own);
+            dependencies.add(
+                frames.iter().filter(|frame| !frame.is_own).map(name),
+                weights,
+                is_in_dependency,
+            );
+            add(stacks.entry(frames.iter().map(name).collect()).or_default(), weights);
+            add(&mut total, weights);
+        })?;
 
         let sources = summary.origin.iter().flat_map(|origin| &origin.sources);
         let sources = HashMap::<&str, Vec<&str>>::from_iter(

@@ -209,6 +209,6 @@ pub fn not_negative(text: &str) -> Result<f64, String> {
     number(text, |value| value >= 0.0, "a number that is not negative")
 }
 
-fn seconds(text: &str) -> Result<f64, String> {
+pub fn seconds(text: &str) -> Result<f64, String> {
     number(text, |seconds| seconds > 0.0 && seconds < 1e9, "a positive number of seconds")
 }

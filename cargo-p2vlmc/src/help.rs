@@ -26,6 +26,8 @@ dist sort --by length
 hotspots parse --tail 0.99
 hotspots parse --cost allocations
 replay parse --run 7
+diff --base main
+diff parse --base HEAD --flamegraph grown.svg
 diff --save baseline.json
 diff --against baseline.json --tolerance 2
 report --open

@@ -11,12 +11,13 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 /// Each job takes two descriptors, of the 1,024 that many systems allow.
 const MAX_JOBS: usize = 256;
 
 pub struct Session {
-    common: Common,
+    common: Rc<Common>,
     build_options: BuildOptions,
     pub jobs: usize,
     project: OnceCell<Project>,
@@ -41,9 +42,26 @@ impl Session {
         rayon::ThreadPoolBuilder::new().num_threads(jobs).use_current_thread().build_global()?;
         Ok(Self {
             build_options: common.build_options(),
-            common,
+            common: Rc::new(common),
             jobs,
             project: OnceCell::new(),
+            workloads: OnceCell::new(),
+            plain: RefCell::default(),
+        })
+    }
+
+    /// A session for the same packages as a git revision has them.
+    pub fn at_revision(&self, revision: &str) -> Result<Self> {
+        let project = self.project()?.at_revision(revision)?;
+        console::status(
+            "Comparing",
+            format!("with {revision} ({:.10})", project.commit().unwrap_or_default()),
+        );
+        Ok(Self {
+            common: self.common.clone(),
+            build_options: self.build_options.clone(),
+            jobs: self.jobs,
+            project: project.into(),
             workloads: OnceCell::new(),
             plain: RefCell::default(),
         })

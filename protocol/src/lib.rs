@@ -27,7 +27,8 @@ pub use input::{Input, InputList};
 pub use memory::{Fault, MAX_REQUEST_RUNS, SharedMemory, Text};
 pub use messages::{Catalogue, Notice, Request, Site};
 pub use startup::{
-    DESCRIBE_VARIABLE, Description, Descriptors, ONE_RUN_VARIABLE, VERSION, WORKER_VARIABLE,
+    DESCRIBE_VARIABLE, Description, Descriptors, ONE_RUN_VARIABLE, SALT_VARIABLE, VERSION,
+    WORKER_VARIABLE,
 };
 pub use value::{MAX_LABEL_BYTES, Value};
 pub use wire::{Wire, receive, send};

@@ -115,7 +115,7 @@ impl SharedMemory {
         self.counters().runs_started.load(Relaxed)
     }
 
-    /// The length of the tape of each run in a list of inputs, which the worker notes just before its end.
+    /// The length of the tape of each run in a request, which the worker notes just before its end.
     #[inline]
     pub fn words_drawn(&self) -> &[AtomicU64; MAX_REQUEST_RUNS] {
         &self.counters().words_drawn

@@ -8,13 +8,15 @@ use std::path::PathBuf;
 /// The command and the library must be of one release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Tells apart checkouts that have one version, but cannot talk to each other.
-const REVISION: &str = concat!(env!("CARGO_PKG_VERSION"), "+protocol.2");
+const REVISION: &str = concat!(env!("CARGO_PKG_VERSION"), "+protocol.3");
 
 /// Holds the [`Descriptors`], and makes the process a worker.
 pub const WORKER_VARIABLE: &str = "P2VLMC_WORKER";
 /// Holds `SEED:RUN`, `SEED:FIRST..END` or `SEED:RUN:FILE`, and makes the process do those runs
 /// unrecorded, as under a debugger or a profiler.
 pub const ONE_RUN_VARIABLE: &str = "P2VLMC_ONE_RUN";
+/// Holds a number that is mixed into the keys of std's `HashMap`, to see what its order changes.
+pub const SALT_VARIABLE: &str = "P2VLMC_SALT";
 /// Holds a folder, into which the process writes its [`Description`], in a file of its own.
 pub const DESCRIBE_VARIABLE: &str = "P2VLMC_DESCRIBE";
 

@@ -177,7 +177,7 @@ as_fields! {
     CodeHash { loose, exact }
     Description { executable, environment }
     Errand { warm_up, inputs, first, doubtful, limit, only_measure, budget, periods, timings }
-    Hello { file, files, hash, library_folder, places, obstacle }
+    Hello { file, files, hash, library_folder, target, libraries, places, obstacle }
     Places { table, code, scratch, slow_path, handlers, replaced }
     Replaced { name, address, stand_in }
     Function { path, file, blocks, last_line, hash }

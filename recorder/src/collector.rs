@@ -4,10 +4,12 @@ use crate::Batch;
 use crate::grams::Grams;
 use anyhow::{Context, Result};
 use p2vlmc_traces::{Alphabet, ChunkWriter, GRAM, Outcome, Part, ProbeId};
-use p2vlmc_traces::{Symbol, Symbols, Tally, Values};
+use p2vlmc_traces::{Symbol, Symbols, Tally, Values, split_cause};
 
 /// Known grams go to the writer this many at a time.
 const BURST: usize = 256;
+/// A panic with no place may have another message in each run.
+const MOST_CAUSES: usize = 64;
 
 #[derive(Default)]
 pub struct Collector {
@@ -16,6 +18,7 @@ pub struct Collector {
     /// The steps of each run that has ended.
     ended_steps: Vec<u64>,
     doubtful: Vec<u64>,
+    causes: Vec<(u64, String)>,
     first_run: u64,
     max_steps: u64,
     /// The current run's steps.
@@ -157,9 +160,7 @@ impl Collector {
     fn take_special(&mut self, symbol: Symbol, values: &mut Values<'_>) -> Result<()> {
         let unread = values.unread();
         match next_special(symbol, values)? {
-            Special::End(outcome, message) => {
-                self.end_run(outcome, || (!message.is_empty()).then(|| message.to_owned()))
-            }
+            Special::End(outcome, message) => self.end_run(outcome, message),
             Special::Valued => {
                 self.kept_values.extend_from_slice(&unread[..unread.len() - values.unread().len()])
             }
@@ -189,17 +190,31 @@ impl Collector {
     /// Ends the current run, which its worker cannot.
     pub fn cut_off(&mut self, outcome: Outcome, cause: Option<String>) {
         self.writer.extend(&[outcome.symbol()], &[]);
-        self.end_run(outcome, || cause);
+        self.end_run(outcome, &cause.unwrap_or_default());
     }
 
     #[inline]
-    fn end_run(&mut self, outcome: Outcome, cause: impl FnOnce() -> Option<String>) {
+    fn end_run(&mut self, outcome: Outcome, cause: &str) {
         let steps = std::mem::take(&mut self.steps);
         if outcome > Outcome::Panicked {
             self.doubtful.push(self.next_run());
         }
+        if !cause.is_empty() {
+            self.note_cause(cause);
+        }
+        let cause = || (!cause.is_empty()).then(|| cause.to_owned());
         self.tally.add_run(self.next_run(), steps, outcome, cause);
         self.ended_steps.push(steps);
+    }
+
+    #[cold]
+    fn note_cause(&mut self, cause: &str) {
+        let place = |cause| split_cause(cause).1.ok_or(cause);
+        if self.causes.len() < MOST_CAUSES
+            && self.causes.iter().all(|known| place(&known.1) != place(cause))
+        {
+            self.causes.push((self.next_run(), cause.to_owned()));
+        }
     }
 
     pub fn finish(&mut self) -> Batch {
@@ -214,6 +229,7 @@ impl Collector {
             steps,
             doubtful: std::mem::take(&mut self.doubtful),
             words_drawn: Vec::new(),
+            causes: std::mem::take(&mut self.causes),
         }
     }
 }

@@ -27,6 +27,7 @@ mod counting;
 mod fault;
 mod grams;
 pub mod names;
+mod patience;
 mod process;
 mod recorder;
 mod repeat;

@@ -40,8 +40,10 @@ pub struct Batch {
     pub steps: Vec<u64>,
     /// The numbers of those that were cut off or crashed.
     pub doubtful: Vec<u64>,
-    /// The length of each one's tape, if their inputs were listed.
-    pub(crate) words_drawn: Vec<u64>,
+    /// The length of each one's tape. It means nothing for a doubtful one.
+    pub words_drawn: Vec<u64>,
+    /// The number and the cause of the first run to panic at each place, and to crash in each way.
+    pub causes: Vec<(u64, String)>,
 }
 
 /// Does runs one after another, in a worker process that it keeps from call to call.
@@ -79,6 +81,11 @@ impl<'a> Recorder<'a> {
             }
             None => Inputs::Seeded(seed),
         })
+    }
+
+    /// Whether it is a workload over files.
+    pub fn takes_files(&self) -> bool {
+        self.pattern.is_some()
     }
 
     /// A new job. Jobs may work at the same time, each on a thread of its own.
@@ -131,7 +138,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn check_kind(&self, inputs: &InputList) -> Result<()> {
-        let (name, takes_files) = (&self.workload.name, self.pattern.is_some());
+        let (name, takes_files) = (&self.workload.name, self.takes_files());
         let fits = match inputs {
             InputList::Seeded { .. } => !takes_files,
             InputList::Each(each) => {
@@ -158,7 +165,7 @@ impl Job<'_> {
         let Self { limits, recorder, collector, is_cancelled, .. } = self;
         recorder.check_kind(inputs)?;
         collector.begin(first_run, limits.max_steps);
-        let mut words_drawn = Vec::new();
+        let mut words_drawn = Vec::with_capacity(inputs.len());
         while let done = collector.runs_ended()
             && done < inputs.len()
         {
@@ -184,10 +191,8 @@ impl Job<'_> {
                 }
                 End::Cancelled => bail!("cancelled"),
             }
-            if matches!(inputs, InputList::Each(_)) {
-                let ended = &worker.words_drawn()[..collector.runs_ended() - done];
-                words_drawn.extend(ended.iter().map(|words| words.load(Relaxed)));
-            }
+            let ended = &worker.words_drawn()[..collector.runs_ended() - done];
+            words_drawn.extend(ended.iter().map(|words| words.load(Relaxed)));
             self.worker = is_finished.then_some(worker);
         }
         Ok(Batch { words_drawn, ..collector.finish() })

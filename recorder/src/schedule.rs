@@ -8,7 +8,7 @@ use crate::{Batch, Goal, Recorder, Stop};
 use anyhow::{Context, Result};
 use p2vlmc_traces::{Inputs, Outcome, Tally};
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 
@@ -26,13 +26,13 @@ const MAX_PENDING: usize = 256;
 impl Recorder<'_> {
     /// Records runs towards `goal`, and passes their batches to `take` in order.
     ///
-    /// `take` also gets the count of the runs so far, with that batch, to show as progress.
+    /// `take` also gets the count of the runs so far, with that batch, and may stop there.
     pub fn record_all(
         &self,
         inputs: &Inputs,
         goal: &Goal,
         jobs: usize,
-        take: impl FnMut(Batch, &Tally) -> Result<()>,
+        take: impl FnMut(Batch, &Tally) -> Result<ControlFlow<()>>,
     ) -> Result<(Tally, Stop)> {
         let (to_jobs, planned) = mpsc::channel::<Range<u64>>();
         let (to_taker, recorded) = mpsc::channel();
@@ -64,7 +64,7 @@ impl Recorder<'_> {
         goal: &Goal,
         to_jobs: mpsc::Sender<Range<u64>>,
         recorded: &mpsc::Receiver<(u64, Result<Batch>)>,
-        mut take: impl FnMut(Batch, &Tally) -> Result<()>,
+        mut take: impl FnMut(Batch, &Tally) -> Result<ControlFlow<()>>,
     ) -> Result<(Tally, Stop)> {
         let (first, wanted) = match goal {
             Goal::Runs(runs) => (runs.start, Some(runs.end - runs.start)),
@@ -94,7 +94,9 @@ impl Recorder<'_> {
                 settling.add(&batch.steps);
             }
             tally.append(batch.tally.clone());
-            take(batch, &tally)?;
+            if take(batch, &tally)?.is_break() {
+                break;
+            }
             if let Goal::Settle { budget, runs_without_steps } = *goal
                 && let Some(stop) =
                     settling.stop(&tally, budget, runs_without_steps, self.limits.timeout)

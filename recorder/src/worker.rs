@@ -3,6 +3,7 @@
 use crate::Workload;
 use crate::collector::Collector;
 use crate::grams::Grams;
+use crate::patience::Patience;
 use crate::process::{Process, Role, Shown};
 use anyhow::{Result, ensure};
 use p2vlmc_protocol::{self as protocol, Catalogue, Fault, Notice, Request, SharedMemory};
@@ -13,8 +14,6 @@ use std::time::{Duration, Instant};
 
 /// The longest wait between two looks at a worker.
 const TICK: Duration = Duration::from_millis(20);
-/// A look that comes later than this means that the recorder was suspended, as by Ctrl-Z.
-const LONGEST_LOOK: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     process: Process,
@@ -65,15 +64,16 @@ impl Worker {
         // If the worker has gone, the next read says so.
         let _ = protocol::send(&self.process.control, request);
 
-        let (mut watched, mut waited) = (None, Duration::ZERO);
+        let (mut watched, mut patience) = (None, Patience::default());
         let mut last_look = Instant::now();
         let is_cut_off = loop {
             let notice = Notice::receive(&self.process.control);
-            waited += last_look.elapsed().min(LONGEST_LOOK);
+            patience.add(last_look.elapsed());
             last_look = Instant::now();
             if watched != latest_run(self.process.memory()) {
-                (watched, waited) = (latest_run(self.process.memory()), Duration::ZERO);
+                (watched, patience) = (latest_run(self.process.memory()), Patience::default());
             }
+            let is_late = watched.is_some() && patience.is_spent(timeout, self.process.id());
             if is_cancelled.load(Relaxed) {
                 return Ok(End::Cancelled);
             }
@@ -87,11 +87,11 @@ impl Worker {
                         return Ok(End::Abandoned);
                     } else if is_last {
                         return Ok(End::Finished);
-                    } else if waited < timeout {
+                    } else if !is_late {
                         let _ = Notice::acknowledge(&self.process.control);
                     }
                     // Until a run has been seen twice, the time to collect goes on earlier runs.
-                    if waited.is_zero() {
+                    if patience.is_new() {
                         last_look = Instant::now();
                     }
                 }
@@ -99,7 +99,7 @@ impl Worker {
                     // A child that the worker forked keeps the socket open after its death.
                     if self.process.has_ended()? {
                         break false;
-                    } else if !waited.is_zero()
+                    } else if !patience.is_new()
                         && (self.has_passed(max_steps) || self.has_thread_passed_limit())
                     {
                         break true;
@@ -107,7 +107,7 @@ impl Worker {
                 }
                 Err(_) => break false,
             }
-            if waited >= timeout && watched.is_some() {
+            if is_late {
                 break true;
             }
         };
@@ -140,7 +140,7 @@ impl Worker {
         })
     }
 
-    /// The length of each run's tape, if the last request listed its inputs.
+    /// The length of the tape of each run in the last request.
     pub fn words_drawn(&self) -> &[AtomicU64] {
         self.process.memory().words_drawn()
     }

@@ -84,6 +84,15 @@ impl Workload {
         files.collect::<BTreeSet<_>>().into_iter().filter_map(read).collect()
     }
 
+    /// The same workload, whose runs get other keys for std's `HashMap` for each salt but zero.
+    pub fn salted(&self, salt: u64) -> Self {
+        let mut salted = self.clone();
+        salted
+            .environment
+            .push((p2vlmc_protocol::SALT_VARIABLE.to_owned(), salt.to_string().into()));
+        salted
+    }
+
     /// A hash of its executable.
     pub fn executable_hash(&self) -> Result<u64> {
         Ok(xxhash_rust::xxh3::xxh3_64(&map(&self.executable)?))

@@ -30,7 +30,7 @@ mod symbols;
 
 pub use built_in::BuiltIn;
 pub use ids::{CostId, FunctionId, LabelId, ObservationId, Symbol};
-pub use outcome::Outcome;
+pub use outcome::{Outcome, split_cause};
 pub use p2vlmc_protocol::{Block, BlockId, BlockKind, CodeHash, Function};
 pub use p2vlmc_protocol::{Input, InputList, ProbeId, Value, id_type};
 pub use program::{Alphabet, Event, Program};

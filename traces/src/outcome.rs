@@ -52,3 +52,12 @@ impl Outcome {
         matches!(self, Self::OverLimit | Self::TimedOut)
     }
 }
+
+/// Splits the cause of a run's end into its message, and the file and line of a panic if it has them.
+pub fn split_cause(cause: &str) -> (&str, Option<(&str, u32)>) {
+    let split = cause.rsplit_once(" at ").and_then(|(message, place)| {
+        let (file, line) = place.rsplit_once(':')?;
+        Some((message, Some((file, line.parse().ok()?))))
+    });
+    split.unwrap_or((cause, None))
+}

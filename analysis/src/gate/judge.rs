@@ -1,223 +1,386 @@
-//! Decides whether code has regressed from its baseline, and where.
+//! Draws runs until the verdict is clear, and then finds what is to blame.
 
-use super::baseline::{BLOCKS, Entry, Totals, excesses};
-use super::measure::{KEPT_LINES, Measured};
-use super::paired::Paired;
-use super::{Change, CostChange, Finding, Judgement, LineChange, Note, Statistic};
-use crate::Error;
-use crate::source::Line;
-use p2vlmc_traces::BuiltIn;
-use std::collections::BTreeMap;
+use super::baseline::{Setup, leading_cost};
+use super::pairing::Pairing;
+use super::places::{self, Places, Spent};
+use super::side::{Code, Side, patience};
+use super::weigh::{Call, Scales, Weighed};
+use super::{Change, CostChange, Doubt, Entry, Finding, Judgement, Note, Statistic, Verdict};
+use crate::stacks::sampled_for;
+use p2vlmc_traces::{BuiltIn, Limits};
 
-/// A slow clock could add this many nanoseconds to a run.
-const CLOCK_NANOSECONDS: f64 = 2000.0;
-/// One file, or the time, that grows this much is noted, though it is no finding.
-const NOTED_FACTOR: f64 = 1.5;
-const SHOWN_LINES: usize = 5;
+/// With other inputs, the looks come after these multiples of the runs that the budget buys.
+const LOOKS: [u64; 3] = [1, 4, 16];
+/// With this many times the runs of the other side, nearly all the noise is the other side's.
+const ENOUGH_RUNS: u64 = 4;
+/// Today's runs get this many times the timeout, so that none fails for ending near it on a slower machine.
+const TIMEOUT_MARGIN: u32 = 2;
+/// With the same inputs, today's runs are repeated at least this often before a noisy cost is blamed.
+const LEAST_NOISY_REPEATS: usize = 2;
+
+struct Gate<C> {
+    before: Entry,
+    /// The old code, if it can still be run.
+    old: Option<Side<C>>,
+    now: Side<C>,
+    pairing: Pairing,
+    /// As a part of one.
+    tolerance: f64,
+    /// Today's instructions by their stacks, once those have been needed.
+    spent: Option<Spent>,
+    /// What is known before any cost is weighed.
+    start: Judgement,
+    /// The costs that both sides can be compared on, in the order in which they are shown.
+    costs: Vec<String>,
+}
 
 impl Judgement {
-    /// That of a workload which the baseline has, and the code does not.
+    /// That of a workload which the old side has, and today's code does not.
     pub fn gone() -> Self {
         Self { findings: vec![Finding::Gone], ..Self::default() }
     }
 
-    /// A cost's mean and tail may grow by `tolerance` percent.
-    pub fn new(before: &Entry, measured: &Measured, tolerance: f64) -> Result<Self, Error> {
-        let after = measured.entry_without_lines();
-        let mut judgement = Self {
+    /// Judges code against a baseline. A cost's mean and tail may grow by `tolerance` percent.
+    ///
+    /// With `has_stacks`, the result has the stacks for a flame graph even if nothing has grown.
+    pub fn against<C: Code>(
+        before: &Entry,
+        code: C,
+        tolerance: f64,
+        has_stacks: bool,
+    ) -> Result<Self, C::Error> {
+        Gate::new(before.clone(), None, code, tolerance)?.decide(has_stacks)
+    }
+
+    /// As [`Self::against`], with the old code itself in place of a baseline.
+    pub fn between<C: Code>(
+        [old, new]: [C; 2],
+        setup: Setup,
+        tolerance: f64,
+        has_stacks: bool,
+    ) -> Result<Self, C::Error> {
+        let old = Side::start(old, setup, setup.limits(), u64::MAX)?;
+        Gate::new(Entry::of(&old)?, Some(old), new, tolerance)?.decide(has_stacks)
+    }
+}
+
+impl<C: Code> Gate<C> {
+    fn new(before: Entry, old: Option<Side<C>>, code: C, tolerance: f64) -> Result<Self, C::Error> {
+        let limits = before.setup.limits();
+        let limits = Limits { timeout: TIMEOUT_MARGIN * limits.timeout, ..limits };
+        let now = Side::start(
+            code,
+            before.setup,
+            limits,
+            patience(|outcome| before.failed(outcome).count),
+        )?;
+        let today = Entry::of(&now)?;
+        let pairing = Pairing::new(&before, old.as_ref().map(|old| &old.table), &today, &now);
+        let mut start = Judgement {
             seed: before.setup.seed,
-            newly_traced: after.functions.difference(&before.functions).cloned().collect(),
-            no_longer_traced: before.functions.difference(&after.functions).cloned().collect(),
-            ..Self::default()
+            same_inputs: pairing.has_same_inputs,
+            newly_traced: today.functions.difference(&before.functions).cloned().collect(),
+            no_longer_traced: before.functions.difference(&today.functions).cloned().collect(),
+            ..Judgement::default()
         };
-        let has_changed = |old: &Option<String>, new: &Option<String>| old.is_some() && old != new;
-        if has_changed(&before.workload_hash, &after.workload_hash)
-            || has_changed(&before.exact_workload_hash, &after.exact_workload_hash)
-        {
-            judgement.notes.push(Note::WorkloadChanged);
-        }
-        match Paired::new(before, &after, measured, &mut judgement.notes) {
-            Some(mut paired) => {
-                judgement.set_aside_built_in(before, &after, &mut paired);
-                judgement.runs = paired.numbers.len() as u64;
-                judgement.judge_costs(&paired, measured, tolerance);
-                judgement.judge_failures(&paired);
-                if judgement.runs == before.setup.runs && judgement.runs == after.setup.runs {
-                    judgement.judge_time(before, &after);
-                }
+        start.notes.extend(before.has_other_workload_than(&today).then_some(Note::WorkloadChanged));
+        let (kept, files) = (pairing.shared.len(), before.files.len().max(today.files.len()));
+        let costs = if now.is_cut_short() {
+            start.no_longer_traced.clear();
+            start.notes.push(Note::GaveUp);
+            Vec::new()
+        } else if files > 0 && 2 * kept < before.files.len().max(1) {
+            start.findings.push(Finding::CorpusReplaced);
+            Vec::new()
+        } else {
+            if kept < files {
+                start
+                    .notes
+                    .push(Note::CorpusChanged { kept: kept as u64, of: before.files.len() as u64 });
             }
-            None => judgement.findings.push(Finding::CorpusReplaced),
+            comparable_costs(&before, &today, &mut start.notes)
+        };
+        Ok(Self {
+            before,
+            old,
+            now,
+            pairing,
+            tolerance: tolerance / 100.0,
+            spent: None,
+            start,
+            costs,
+        })
+    }
+
+    fn decide(mut self, has_stacks: bool) -> Result<Judgement, C::Error> {
+        let mut judgement = match self.pairing.has_same_inputs {
+            _ if self.costs.is_empty() => self.look()?,
+            true => self.repeat_until_clear()?,
+            false => self.draw_until_clear()?,
+        };
+        self.blame(&mut judgement, has_stacks)?;
+        Ok(judgement)
+    }
+
+    fn repeat_until_clear(&mut self) -> Result<Judgement, C::Error> {
+        loop {
+            let (repeats, judgement) = (self.now.repeats.len(), self.look()?);
+            // The look may itself have needed a repeat, for its stacks.
+            if self.now.repeats.len() > repeats {
+                continue;
+            }
+            let is_noisy = |cost: &String| {
+                let kept = &self.before.costs[cost];
+                kept.repeats.iter().any(|own| *own != [kept.mean, kept.tail])
+                    || self.scales().noise(cost) > 0.0
+            };
+            let has_grown = judgement.costs.iter().any(CostChange::has_regressed);
+            let wanted = match judgement.verdict() {
+                Verdict::Passed => 0,
+                // Only a repeat can show that a run's input does not fix its result.
+                _ if !self.costs.iter().any(is_noisy) => 1,
+                Verdict::Regressed if has_grown && judgement.doubts.is_empty() => 1,
+                Verdict::Regressed => LEAST_NOISY_REPEATS,
+                Verdict::Unclear => self.now.most_repeats(),
+            };
+            if repeats >= wanted {
+                return Ok(judgement);
+            }
+            self.now.repeat()?;
+            // Today's own repeats settle most verdicts, and the old code's would double the time.
+            if let Some(old) = self.old.as_mut().filter(|_| repeats > 0) {
+                old.repeat()?;
+                self.before = Entry::of(old)?;
+            }
         }
-        if judgement.worst_hit.is_some() || judgement.costs.iter().any(CostChange::has_regressed) {
-            judgement.lines = grown_lines(before, measured.lines()?);
+    }
+
+    fn draw_until_clear(&mut self) -> Result<Judgement, C::Error> {
+        let mut judgement = self.look()?;
+        for (number, factor) in LOOKS.into_iter().enumerate() {
+            // The first runs alone are too few to pass on, since more are cheap and may meet a rare mode.
+            if judgement.has_regressed() || (number > 0 && judgement.doubts.is_empty()) {
+                break;
+            }
+            let old_has_more = self.draw_old(|affordable| factor * affordable)?;
+            let wanted =
+                (factor * self.now.affordable_runs()).min(ENOUGH_RUNS * self.before.all_runs);
+            if self.now.draw_up_to(wanted)? || old_has_more {
+                judgement = self.look()?;
+            }
+        }
+        // The old code may fail in the same way on inputs that it has not had yet.
+        let runs = self.now.table.len() as u64;
+        if judgement.findings.iter().any(|own| matches!(own, Finding::NewFailure { .. }))
+            && self.draw_old(|affordable| (LOOKS[2] * runs).min(LOOKS[2] * affordable))?
+        {
+            judgement = self.look()?;
         }
         Ok(judgement)
     }
 
-    /// Counts from another profile say nothing of the code, and nor do those that are missing today.
-    fn set_aside_built_in(&mut self, before: &Entry, after: &Entry, paired: &mut Paired) {
-        if before.profile != after.profile {
-            self.notes.push(Note::OtherProfile(before.profile.clone()));
-        } else if let (Some(old), false) = (&before.compiler, before.built_in.is_empty())
-            && after.compiler != before.compiler
-        {
-            self.notes.push(Note::OtherCompiler(old.clone()));
+    /// `runs` gets the number that the budget buys. Returns whether the old side has more runs than before.
+    fn draw_old(&mut self, runs: impl Fn(u64) -> u64) -> Result<bool, C::Error> {
+        let Some(old) = &mut self.old else { return Ok(false) };
+        let has_more = old.draw_up_to(runs(old.affordable_runs()))?;
+        if has_more {
+            self.before = Entry::of(old)?;
         }
-        for cost in before.built_in.iter().chain(&after.built_in) {
-            let is_missing = paired.costs.contains_key(cost) && !after.built_in.contains(cost);
-            self.notes.extend(is_missing.then(|| Note::NotCounted(cost.clone())));
-            if is_missing || before.profile != after.profile {
-                paired.costs.remove(cost);
-                paired.after.costs.remove(cost);
-            }
-        }
-        if !after.built_in.is_empty()
-            && paired.costs.values().all(|own| own.mean == 0.0)
-            && before.profile != after.profile
-        {
-            self.findings.push(Finding::NothingToJudge);
-        }
+        Ok(has_more)
     }
 
-    fn judge_costs(&mut self, paired: &Paired, measured: &Measured, tolerance: f64) {
-        let zeros = vec![0; paired.numbers.len()];
-        let mut names: Vec<&String> = paired.costs.keys().collect();
-        names.sort_by_key(|name| (*name != "steps", BuiltIn::named(name)));
-        for name in names {
-            let (before, totals) =
-                (&paired.costs[name], paired.after.costs.get(name).unwrap_or(&zeros));
-            let after = Totals::new(totals);
-            let change = |before: f64, after: f64, is_real: bool| Change {
-                before,
-                after,
-                regressed: is_real && after > before * (1.0 + tolerance / 100.0),
-            };
-            let mean = change(
-                before.mean,
-                after.mean,
-                paired.has_grown(&before.block_sums, &after.block_sums),
-            );
-            let tail_has_grown =
-                paired.has_grown(&before.block_excesses, &excesses(totals, before.threshold));
-            let cost = CostChange {
-                cost: name.clone(),
-                mean,
-                tail: change(before.tail, after.tail, tail_has_grown),
-            };
-            for (statistic, change) in [(Statistic::Mean, cost.mean), (Statistic::Tail, cost.tail)]
-            {
-                let finding = Finding::Grew { cost: name.clone(), statistic, change, tolerance };
-                self.findings.extend(change.regressed.then_some(finding));
-            }
-            if cost.has_regressed() && self.worst_hit.is_none() {
-                self.worst_hit = paired.worst_hit(name, totals, measured);
-            }
-            let is_past = |change: Change| change.after > change.before * (1.0 + tolerance / 100.0);
-            if !cost.has_regressed() && (is_past(cost.mean) || is_past(cost.tail)) {
-                self.notes.push(Note::GrowthIsNoise(name.clone()));
-            }
-            if let (false, Some(files)) = (cost.has_regressed(), &paired.exact_before) {
-                let grown = files.costs[name].iter().zip(totals).enumerate();
-                let is_noted = |&(_, (&was, &now)): &(usize, (&u64, &u64))| {
-                    now as f64 > before.mean.max(NOTED_FACTOR * was as f64)
-                };
-                if let Some((run, (&was, &now))) =
-                    grown.filter(is_noted).max_by_key(|(_, (was, now))| **now - **was)
-                {
-                    self.notes.push(Note::FileGrew {
-                        run: paired.number(run),
-                        cost: name.clone(),
-                        before: was,
-                        after: now,
-                    });
+    fn scales(&self) -> Scales<'_, C> {
+        Scales { before: &self.before, now: &self.now, pairing: &self.pairing }
+    }
+
+    fn spent(&mut self) -> Result<&Spent, C::Error> {
+        let spent = match self.spent.take() {
+            Some(spent) => spent,
+            None => Spent::new(self.now.with_stacks()?, BuiltIn::Instructions)?,
+        };
+        Ok(self.spent.insert(spent))
+    }
+
+    /// The cost that stands best for time, among those that can be compared.
+    fn leading_cost(&self) -> &'static str {
+        let compared = self.before.built_in.iter().filter(|cost| self.costs.contains(cost));
+        leading_cost(&Vec::from_iter(compared.cloned()))
+    }
+
+    /// The verdict on the runs that have been drawn so far.
+    fn look(&mut self) -> Result<Judgement, C::Error> {
+        let (mut judgement, tolerance) = (self.start.clone(), self.tolerance);
+        let is_paired = self.pairing.has_same_inputs;
+        judgement.runs =
+            if is_paired { self.pairing.shared.len() } else { self.now.table.len() } as u64;
+        if judgement.has_regressed() {
+            return Ok(judgement);
+        }
+        for cost in self.costs.clone() {
+            let mut weighed = self.scales().weigh(&cost, tolerance);
+            let judged = self.apply_rules(&cost, &mut weighed)?;
+            for (statistic, own) in Statistic::BOTH.into_iter().zip(weighed) {
+                let (cost, [before, after]) = (cost.clone(), own.trimmed.unwrap_or(own.seen));
+                let (change, is_trimmed) =
+                    (Change { before, after, regressed: true }, own.trimmed.is_some());
+                match own.call {
+                    Call::Grew => judgement.findings.push(Finding::Grew {
+                        cost,
+                        statistic,
+                        change,
+                        is_trimmed,
+                    }),
+                    Call::Unclear => {
+                        judgement.doubts.push(Doubt { cost, statistic, bounds: own.bounds })
+                    }
+                    Call::Held => {}
                 }
             }
-            self.costs.push(cost);
+            let [mean, tail] = weighed.map(|own| Change {
+                before: own.seen[0],
+                after: own.seen[1],
+                regressed: own.call == Call::Grew,
+            });
+            judgement.costs.push(CostChange { cost, judged, mean, tail });
         }
-        let new = paired.after.costs.keys().filter(|name| !paired.costs.contains_key(*name));
-        self.notes.extend(new.cloned().map(Note::NewCost));
+        // Where the mean has fallen, some slower runs are the price of that.
+        if let Some(leading) = judgement.costs.iter().find(|own| own.cost == self.leading_cost())
+            && leading.judged
+            && !leading.has_regressed()
+            && leading.mean.after >= leading.mean.before * (1.0 - tolerance)
+        {
+            judgement.findings.extend(self.scales().slowed_runs(&leading.cost, tolerance));
+        }
+        self.scales().judge_failures(&mut judgement, tolerance);
+        let is_met = |own: &CostChange| own.judged && own.mean.before + own.mean.after > 0.0;
+        if !judgement.has_regressed()
+            && (self.pairing.whole.is_empty() || !judgement.costs.iter().any(is_met))
+        {
+            judgement.findings.push(Finding::NothingToJudge);
+        }
+        judgement.repeats = self.now.repeats.len() as u64;
+        Ok(judgement)
     }
 
-    fn judge_failures(&mut self, paired: &Paired) {
-        let (none, after) = (vec![0.0; BLOCKS], paired.after.failures());
-        let blocks =
-            |side: &BTreeMap<String, Vec<f64>>, outcome| side.get(outcome).unwrap_or(&none).clone();
-        let any = |side: &BTreeMap<String, Vec<f64>>| -> Vec<f64> {
-            (0..BLOCKS)
-                .map(|block| side.values().filter_map(|blocks| blocks.get(block)).sum())
-                .collect()
+    /// Changes the calls of the costs that are not simply held to the tolerance. Returns whether the cost is judged.
+    fn apply_rules(&mut self, cost: &str, weighed: &mut [Weighed; 2]) -> Result<bool, C::Error> {
+        let built_in =
+            BuiltIn::named(cost).filter(|_| self.before.built_in.iter().any(|own| own == cost));
+        let has_instructions = self.leading_cost() != "steps";
+        let has_measure =
+            self.now.first.sample.summary.counted.as_ref().is_some_and(|own| own.has_measure);
+        let is_judged = match cost {
+            // A change of style changes steps, so they give way to instructions that leave out the set-up.
+            "steps" => self.before.costs[cost].mean > 0.0 && !(has_instructions && has_measure),
+            // Bytes that are soon freed cost only the instructions and the peak that are judged already.
+            _ => built_in != Some(BuiltIn::AllocatedBytes),
         };
-        // A panic that has become an `Err` is no more failure than before.
-        let more_fail = paired.has_grown(&any(&paired.failures), &any(&after));
-        for outcome in paired.failures.keys().chain(after.keys()) {
-            let (old, new) = (blocks(&paired.failures, outcome), blocks(&after, outcome));
-            let (before, after): (f64, f64) = (old.iter().sum(), new.iter().sum());
-            let regressed = (more_fail && after > before)
-                || (outcome != "erred" && paired.has_grown(&old, &new));
-            let change = Change { before, after, regressed };
-            if self.failures.insert(outcome.clone(), change).is_none() && regressed {
-                // Where a block had none, any such run is a new one.
-                let is_new = |&run: &usize| match &paired.exact_before {
-                    Some(before) => before.outcomes[run] != outcome,
-                    None => old.get(run % BLOCKS) == Some(&0.0),
-                };
-                let failing =
-                    (0..paired.numbers.len()).filter(|&run| paired.after.outcomes[run] == outcome);
-                let example =
-                    failing.clone().find(is_new).or(failing.min()).map(|run| paired.number(run));
-                self.findings.push(Finding::MoreFail { outcome: outcome.clone(), change, example });
+        let has_held = weighed.iter().all(|own| own.call == Call::Held);
+        let most = if !is_judged {
+            Call::Held
+        } else if !has_held && cost == "steps" && has_instructions {
+            // Set-up can drown a slowdown of the traced code. Steps then fail if the instructions have
+            // grown too, by the tolerance of the part that traced code has of them.
+            let tolerance = self.tolerance * self.spent()?.traced_share;
+            let instructions = self.scales().weigh(self.leading_cost(), tolerance);
+            instructions[0].call.max(instructions[1].call)
+        } else if !has_held && built_in == Some(BuiltIn::Instructions) && self.has_other_libraries()
+        {
+            let limit = (1.0 + self.tolerance) / (1.0 - self.spent()?.foreign_share);
+            if weighed.iter().any(|own| own.ratio() > limit) { Call::Grew } else { Call::Unclear }
+        } else {
+            Call::Grew
+        };
+        weighed.iter_mut().for_each(|own| own.call = own.call.min(most));
+        Ok(is_judged)
+    }
+
+    fn has_other_libraries(&self) -> bool {
+        self.start.notes.iter().any(|note| matches!(note, Note::OtherLibraries(_)))
+    }
+
+    /// Adds the worst-hit run, the lines and the stacks.
+    fn blame(&mut self, judgement: &mut Judgement, has_stacks: bool) -> Result<(), C::Error> {
+        let grown =
+            Vec::from_iter(judgement.findings.iter().filter_map(Finding::cost).map(str::to_owned));
+        let built_in =
+            |cost: &String| BuiltIn::named(cost).filter(|_| self.before.built_in.contains(cost));
+        let cost = grown.iter().find(|cost| built_in(cost).is_some()).or(grown.first());
+        let stacked = cost.and_then(built_in).map(sampled_for);
+        judgement.worst_hit =
+            cost.and_then(|cost| self.pairing.worst_hit(&self.before, &self.now, cost));
+
+        if let Some((grown, cost)) = cost.zip(stacked)
+            && let (Some(before), now) = self.places(cost)?
+        {
+            judgement.lines = now.grown_lines(&before, cost.name());
+            if judgement.lines.is_empty() && self.pairing.has_same_inputs {
+                // What a few runs have gained is lost in the noise of all the stacks, but not in that of their own.
+                let (is_hit, old_mean) = self.pairing.hit_runs(&self.before, &self.now, grown);
+                let before = before.scaled(old_mean / self.before.costs[grown].mean);
+                let now = Spent::in_runs(self.now.with_stacks()?, cost, Some(&is_hit))?;
+                judgement.lines = now.grown_lines(&before, cost.name());
+                judgement.lines_are_of_hit_runs = !judgement.lines.is_empty();
             }
         }
-        // A file that has been mended must not hide one that has been broken.
-        let broken = paired.newly_failing();
-        if let (Some(&first), false) =
-            (broken.first(), self.failures.values().any(|change| change.regressed))
-        {
-            self.findings.push(Finding::FilesBroke {
-                count: broken.len() as u64,
-                example: paired.number(first),
-            });
+        if cost.is_some() && judgement.lines.is_empty() {
+            if let Some(old) = &self.old {
+                self.before.lines = places::kept_steps(&old.first.sample)?;
+            }
+            judgement.lines = places::grown_steps(&self.before.lines, &self.now.first.sample)?;
         }
+        if has_stacks && self.leading_cost() != "steps" {
+            // A baseline has the stacks of the instructions alone.
+            let cost = stacked.filter(|_| self.old.is_some()).unwrap_or(BuiltIn::Instructions);
+            let (before, now) = self.places(cost)?;
+            judgement.stacks = before.map(|before| (cost, now.grown_stacks(&before)));
+        }
+        Ok(())
     }
 
-    fn judge_time(&mut self, before: &Entry, after: &Entry) {
-        if before.profile != after.profile {
-            return;
-        }
-        let of = |entry: &Entry| {
-            Some((entry.native_nanoseconds?, entry.costs.get("steps")?.mean.max(1.0)))
+    /// Where each side spends a cost. A baseline of version 1 does not say.
+    fn places(&mut self, cost: BuiltIn) -> Result<(Option<Places>, Spent), C::Error> {
+        let before = match &mut self.old {
+            Some(old) => Some(Places::whole(Spent::new(old.with_stacks()?, cost)?)),
+            None if self.before.places.is_empty() => None,
+            None => Some(self.before.places.get(cost.name()).cloned().unwrap_or_default()),
         };
-        let (Some((old_time, old_steps)), Some((time, steps))) = (of(before), of(after)) else {
-            return;
-        };
-        // Moving work out of traced code raises the time per step, but is no slower for that.
-        let factor = (time - CLOCK_NANOSECONDS) / (old_time * (steps / old_steps).max(1.0));
-        let change = Change { before: old_time / old_steps, after: time / steps, regressed: false };
-        if factor > NOTED_FACTOR {
-            self.notes.push(Note::TimePerStep(change));
-        }
-        self.nanoseconds_per_step = Some(change);
+        Ok((before, Spent::new(self.now.with_stacks()?, cost)?))
     }
 }
 
-fn grown_lines(before: &Entry, now: Vec<(String, Line<'_>)>) -> Vec<LineChange> {
-    // A full list has left out the lines below its least.
-    let unlisted = match before.lines.len() {
-        KEPT_LINES.. => before.lines.values().copied().fold(f64::INFINITY, f64::min),
-        _ => 0.0,
+/// Steps, the named costs and then the built-in ones. Notes say why any others are left out.
+fn comparable_costs(before: &Entry, today: &Entry, notes: &mut Vec<Note>) -> Vec<String> {
+    let (old, new) = (&before.build, &today.build);
+    let differing = |old: &Option<String>, new: &Option<String>| {
+        old.clone().zip(new.clone()).filter(|pair| pair.0 != pair.1)
     };
-    let change = |(key, line): (String, Line<'_>)| LineChange {
-        file: line.file.to_owned(),
-        line: line.line,
-        text: line.text.to_owned(),
-        steps_before: before.lines.get(&key).copied().unwrap_or(unlisted),
-        steps_after: line.mean_steps,
-    };
-    let mut lines: Vec<LineChange> = now.into_iter().map(change).collect();
-    lines.retain(|line| line.steps_after > line.steps_before * 1.0001);
-    lines.sort_by(|a, b| {
-        (b.steps_after - b.steps_before).total_cmp(&(a.steps_after - a.steps_before))
-    });
-    lines.truncate(SHOWN_LINES);
-    lines
+    let other_build = [
+        ("profile", differing(&Some(old.profile.clone()), &Some(new.profile.clone()))),
+        ("compiler", differing(&old.compiler, &new.compiler)),
+        ("target", differing(&old.target, &new.target)),
+    ];
+    let other_build = other_build.into_iter().find_map(|(what, pair)| Some((what, pair?)));
+    let mut costs =
+        Vec::from_iter(before.costs.keys().filter(|cost| !before.built_in.contains(cost)).cloned());
+    costs.sort_by_key(|cost| cost != "steps");
+    match other_build.filter(|_| !before.built_in.is_empty()) {
+        Some((what, (was, is))) => {
+            notes.push(Note::OtherBuild { what, was, is, costs: before.built_in.clone() })
+        }
+        None => {
+            let (counted, missing): (Vec<_>, Vec<_>) =
+                before.built_in.iter().cloned().partition(|cost| today.built_in.contains(cost));
+            notes.extend((!missing.is_empty()).then_some(Note::NotCounted(missing)));
+            notes.extend(
+                differing(&old.libraries, &new.libraries).map(|pair| Note::OtherLibraries(pair.0)),
+            );
+            costs.extend(counted);
+        }
+    }
+    let new_costs = Vec::from_iter(
+        today.costs.keys().filter(|cost| !before.costs.contains_key(*cost)).cloned(),
+    );
+    notes.extend((!new_costs.is_empty()).then_some(Note::NewCosts(new_costs)));
+    costs
 }

@@ -1,53 +1,91 @@
 //! What the gate decides, and why. A run is named by its number among today's runs.
 
+use p2vlmc_traces::{BuiltIn, Outcome};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Today's runs of one workload, judged against its baseline.
+/// Today's runs of one workload, judged against the old side's.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Judgement {
     /// Each reason to say that it has regressed.
     #[serde(skip)]
     pub findings: Vec<Finding>,
+    /// Each statistic that may or may not have grown past the tolerance.
+    #[serde(skip)]
+    pub doubts: Vec<Doubt>,
     /// What is worth knowing, and is no regression.
     #[serde(skip)]
     pub notes: Vec<Note>,
-    /// How many runs both sides have.
+    /// How many of today's runs were judged.
     pub runs: u64,
-    /// The baseline's seed.
+    /// How often the first of them were repeated, to see whether their inputs fix their costs.
+    pub repeats: u64,
+    /// The seed of their inputs.
     pub seed: u64,
+    /// Whether each has the input that it had on the old side.
+    pub same_inputs: bool,
     /// Steps first.
     pub costs: Vec<CostChange>,
-    /// The runs with each failing outcome, by its name.
+    /// The runs with each failing outcome, by its name. The old count is scaled to as many runs as today's.
     pub failures: BTreeMap<String, Change>,
-    /// `None` if the two sides' times cannot be compared.
-    pub nanoseconds_per_step: Option<Change>,
-    /// The lines whose steps grew most.
+    /// The lines whose cost grew most.
     pub lines: Vec<LineChange>,
-    /// Of the first cost that has regressed.
+    /// Whether their amounts are means of the runs that grew by half or more, and not of all.
+    pub lines_are_of_hit_runs: bool,
+    /// The run that shows the growth best.
     pub worst_hit: Option<WorstHit>,
     /// The functions that only today's runs reached.
     pub newly_traced: Vec<String>,
-    /// The functions that only the baseline's runs reached.
+    /// The functions that only the old runs reached.
     pub no_longer_traced: Vec<String>,
+    /// A cost and its stacks on both sides, if they were asked for and both sides have them.
+    #[serde(skip)]
+    pub stacks: Option<(BuiltIn, Vec<GrownStack>)>,
+}
+
+/// The answer, from the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// There is a finding.
+    Regressed,
+    /// There is none, but all the runs that it could afford do not rule one out.
+    Unclear,
+    /// No judged cost has grown past the tolerance.
+    Passed,
 }
 
 /// A reason to fail.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Finding {
-    /// The baseline has the workload, and the code does not.
+    /// The old side has the workload, and today's code does not.
     Gone,
     /// Under half of the baseline's files are as they were.
     CorpusReplaced,
-    /// A statistic of a cost has grown past the tolerance, in percent.
-    Grew { cost: String, statistic: Statistic, change: Change, tolerance: f64 },
-    /// More runs have this outcome, such as the example.
-    MoreFail { outcome: String, change: Change, example: Option<u64> },
-    /// So many files returned before and fail now, such as the example.
-    FilesBroke { count: u64, example: u64 },
-    /// The workload has only built-in costs, and the baseline's are of another profile.
+    /// No cost can be compared, or no run came to its end on both sides.
     NothingToJudge,
+    /// A statistic of a cost has grown past the tolerance. If it is trimmed, it leaves out the costliest thousandth.
+    Grew { cost: String, statistic: Statistic, change: Change, is_trimmed: bool },
+    /// So many of some runs have more than twice their old total, and next to none has under half.
+    Slowed { cost: String, count: u64, of: u64 },
+    /// So many of the runs end so, and the old code is not known to do what the example does.
+    NewFailure { outcome: Outcome, count: u64, of: u64, example: u64, cause: Option<String> },
+    /// More of so many runs have this outcome, such as the example.
+    MoreFail { outcome: Outcome, change: Change, of: u64, example: u64, cause: Option<String> },
+    /// So many files returned before and return an error now, such as the example.
+    FilesBroke { count: u64, example: u64 },
+}
+
+/// A statistic whose growth the runs can neither show nor rule out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    /// The name of its cost.
+    pub cost: String,
+    /// Which it is.
+    pub statistic: Statistic,
+    /// The least and the most that it can be today, as multiples of what it was.
+    pub bounds: (f64, f64),
 }
 
 /// Something to tell the user that is no reason to fail.
@@ -58,20 +96,18 @@ pub enum Note {
     WorkloadChanged,
     /// Only so many of the baseline's files have stayed the same, and only those are judged.
     CorpusChanged { kept: u64, of: u64 },
-    /// This cost has grown past the tolerance, but noise explains it.
-    GrowthIsNoise(String),
-    /// One file's total has grown a lot, though the cost as a whole has not.
-    FileGrew { run: u64, cost: String, before: u64, after: u64 },
-    /// The baseline does not have this cost.
-    NewCost(String),
-    /// The built-in costs are not judged, since the baseline was built with this other profile.
-    OtherProfile(String),
-    /// The baseline was built with this other version of rustc.
-    OtherCompiler(String),
-    /// The baseline has this built-in cost, which could not be counted today.
-    NotCounted(String),
-    /// The time per step has grown.
-    TimePerStep(Change),
+    /// So many runs hung or crashed that the rest were not tried, and no cost is judged.
+    GaveUp,
+    /// Some runs, such as the example, fail as the old code is known to.
+    KnownFailure { outcome: Outcome, example: u64, cause: Option<String> },
+    /// The old side does not have these costs.
+    NewCosts(Vec<String>),
+    /// These costs are not judged, since the profile, the compiler or the target is another.
+    OtherBuild { what: &'static str, was: String, is: String, costs: Vec<String> },
+    /// The baseline ran with these other libraries, so their instructions are not held against the code.
+    OtherLibraries(String),
+    /// The old side has these built-in costs, which could not be counted today.
+    NotCounted(Vec<String>),
 }
 
 /// What is judged of a cost.
@@ -83,10 +119,14 @@ pub enum Statistic {
     Tail,
 }
 
+impl Statistic {
+    pub(super) const BOTH: [Self; 2] = [Self::Mean, Self::Tail];
+}
+
 /// A figure on both sides.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Change {
-    /// In the baseline.
+    /// On the old side.
     pub before: f64,
     /// Today.
     pub after: f64,
@@ -99,24 +139,39 @@ pub struct Change {
 pub struct CostChange {
     /// Its name.
     pub cost: String,
+    /// If not, it is only shown.
+    pub judged: bool,
     /// See [`Statistic::Mean`].
     pub mean: Change,
     /// See [`Statistic::Tail`].
     pub tail: Change,
 }
 
-/// A line's mean steps on both sides.
+/// A line of the user's, with its mean part of a run's cost on both sides.
 #[derive(Clone, Debug, Serialize)]
 #[allow(missing_docs, reason = "the names say it all")]
 pub struct LineChange {
     pub file: String,
     pub line: u32,
     pub text: String,
-    pub steps_before: f64,
-    pub steps_after: f64,
+    pub cost: String,
+    pub before: f64,
+    pub after: f64,
+    /// The function of std or another crate that it calls, and then the one in which most of the growth lies.
+    pub calls: Vec<String>,
 }
 
-/// The run whose total has certainly grown most.
+/// A call stack, with its mean part of a run's cost on both sides.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the names say it all")]
+pub struct GrownStack {
+    /// Its functions, outermost first.
+    pub names: Vec<String>,
+    pub before: f64,
+    pub after: f64,
+}
+
+/// The run whose total has certainly grown most, or with other inputs, the costliest.
 #[derive(Clone, Debug, Serialize)]
 pub struct WorstHit {
     /// Its number.
@@ -125,8 +180,8 @@ pub struct WorstHit {
     pub file: Option<String>,
     /// The cost that has grown.
     pub cost: String,
-    /// Its total in the baseline, or the most that it can have been.
-    pub before: u64,
+    /// Its old total, or the most that it can have been. With other inputs it has none.
+    pub before: Option<u64>,
     /// Whether that is the total itself.
     pub before_is_exact: bool,
     /// Its total today.
@@ -137,6 +192,25 @@ impl Judgement {
     /// Whether the gate fails.
     pub fn has_regressed(&self) -> bool {
         !self.findings.is_empty()
+    }
+
+    /// The answer in a word.
+    pub fn verdict(&self) -> Verdict {
+        match (self.has_regressed(), self.doubts.is_empty()) {
+            (true, _) => Verdict::Regressed,
+            (false, false) => Verdict::Unclear,
+            (false, true) => Verdict::Passed,
+        }
+    }
+}
+
+impl Finding {
+    /// The cost that has grown, if it is about one.
+    pub(super) fn cost(&self) -> Option<&str> {
+        match self {
+            Self::Grew { cost, .. } | Self::Slowed { cost, .. } => Some(cost),
+            _ => None,
+        }
     }
 }
 

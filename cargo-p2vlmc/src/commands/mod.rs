@@ -46,7 +46,7 @@ pub enum Command {
     Hotspots(hotspots::Arguments),
     /// Do one run again, with its output and its path
     Replay(replay::Arguments),
-    /// Sample the current code, and save a baseline or judge the code against one
+    /// Judge the code against a git revision or a baseline, or save a baseline
     Diff(diff::Arguments),
     /// Write everything about the samples and their models as one HTML page
     Report(report::Arguments),

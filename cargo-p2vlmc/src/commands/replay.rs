@@ -1,6 +1,6 @@
 //! `replay`: one run again, with its output and its path.
 
-use crate::arguments::DEFAULT_SEED;
+use crate::arguments::{DEFAULT_SEED, seconds};
 use crate::console::{self, count, counted};
 use crate::session::Session;
 use crate::status::Status;
@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::time::Duration;
 
 /// Without `--full`, a longer path shows this many steps at its start and at its end.
 const SHOWN_STEPS: usize = 300;
@@ -32,6 +33,12 @@ pub struct Arguments {
     /// Take the input from this seed, as for a run that `diff` names [default: the sample's]
     #[arg(long)]
     seed: Option<u64>,
+    /// Cut the run off after this many steps [default: the sample's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_steps: Option<u64>,
+    /// Cut the run off after this long [default: the sample's]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<f64>,
     /// Print the whole path, however long
     #[arg(long)]
     full: bool,
@@ -49,6 +56,10 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let seed =
         arguments.seed.or(origin.and_then(|origin| origin.inputs.seed())).unwrap_or(DEFAULT_SEED);
     let limits = origin.map_or(Limits::DEFAULT, |origin| origin.limits);
+    let limits = Limits {
+        max_steps: arguments.max_steps.unwrap_or(limits.max_steps),
+        timeout: arguments.timeout.map_or(limits.timeout, Duration::from_secs_f64),
+    };
     let shown = if session.prints_json() { Shown::OnStderr } else { Shown::AsItIs };
     let recorder = Recorder::start(workload, limits, shown)?;
     let (program, inputs) = (&recorder.program, recorder.inputs(seed)?);
@@ -141,7 +152,8 @@ fn built_in_totals(
     sampled: Option<&Counted>,
 ) -> Result<Vec<(BuiltIn, u64)>> {
     let plain = session.plain(recorder.workload)?;
-    let mut counter = Counter::start(&plain, inputs, recorder.limits)?.like(sampled);
+    let mut counter = Counter::start(&plain, inputs, recorder.limits)?
+        .with_measure(sampled.is_some_and(|own| own.has_measure));
     let counts = counter.count(order, 1, |_| ())?;
     let row = counts.counted.rows()?.remove(0);
     let times = counter.time(order.runs.clone(), &counts.doubtful)?;

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use inferno::flamegraph::{self, Options, TextTruncateDirection};
+use p2vlmc_analysis::gate::GrownStack;
 use p2vlmc_analysis::stacks::Blame;
 
 /// Which runs a picture is of.
@@ -47,8 +48,21 @@ pub fn graph(blame: &Blame, of: Of, title: &str, least_percent: Option<f64>) -> 
         blame.shares_of
     );
 
+    draw(&lines, blame.shares_of, title, least_percent)
+}
+
+/// An SVG file of today's stacks, red where they have grown and blue where they have shrunk.
+pub fn difference(stacks: &[GrownStack], cost: &str, title: &str) -> Result<String> {
+    // The amounts must be whole, and most stacks have less than one allocation in a run.
+    let line = |own: &GrownStack| {
+        format!("{} {:.0} {:.0}", joined(&own.names), 1e3 * own.before, 1e3 * own.after)
+    };
+    draw(&Vec::from_iter(stacks.iter().map(line)), &format!("{cost} in 1,000 runs"), title, None)
+}
+
+fn draw(lines: &[String], unit: &str, title: &str, least_percent: Option<f64>) -> Result<String> {
     let mut options = Options::default();
-    (options.title, options.count_name) = (title.to_owned(), blame.shares_of.to_owned());
+    (options.title, options.count_name) = (title.to_owned(), unit.to_owned());
     (options.deterministic, options.text_truncate_direction) = (true, TextTruncateDirection::Left);
     if let Some(least) = least_percent {
         (options.no_javascript, options.image_width, options.min_width) = (true, Some(1100), least);

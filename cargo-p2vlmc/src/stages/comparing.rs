@@ -12,7 +12,7 @@ use p2vlmc_analysis::{Comparison, Costs, HeldOut, RunningTotals};
 use p2vlmc_learner::{Cost, Histogram, Model, ModelKind};
 use p2vlmc_recorder::{Counter, Goal, Order, Recorder};
 use p2vlmc_traces::{BuiltIn, Inputs};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 /// Fresh runs are numbered from here, far from those of any sample.
 const FIRST_FRESH_RUN: u64 = 1 << 62;
@@ -79,8 +79,8 @@ pub fn against_unseen(
         histograms.extend(count_fresh(session, stored, &recorder, &inputs, runs)?);
     } else {
         let mut totals = RunningTotals::new(&recorder.program);
-        recording::record(session, &recorder, &inputs, &Goal::Runs(runs), |batch| {
-            Ok(totals.add(batch.chunk)?)
+        recording::record(session, &recorder, &inputs, &Goal::Runs(runs), |batch, _| {
+            Ok(totals.add(batch.chunk).map(ControlFlow::Continue)?)
         })?;
         histograms.extend(totals.finish()?);
     }
@@ -110,9 +110,9 @@ fn count_fresh(
     runs: Range<u64>,
 ) -> Result<Histograms> {
     let (plain, sampled) = (session.plain(recorder.workload)?, stored.inputs().unwrap_or(inputs));
+    let has_measure = stored.sample.summary.counted.as_ref().is_some_and(|own| own.has_measure);
     let start = |inputs| {
-        Counter::start(&plain, inputs, recorder.limits)
-            .map(|own| own.like(stored.sample.summary.counted.as_ref()))
+        Counter::start(&plain, inputs, recorder.limits).map(|own| own.with_measure(has_measure))
     };
     let mut counter = start(sampled)?;
     stored.refuse_if(counter.change_since(&stored.sample)?)?;
@@ -122,9 +122,9 @@ fn count_fresh(
     // Runs must be cut off as the sample's were, and only their steps can say which.
     let mut doubtful = Vec::new();
     if stored.sample.summary.tally.ending(p2vlmc_traces::Outcome::OverLimit).count > 0 {
-        recording::record(session, recorder, inputs, &Goal::Runs(runs.clone()), |batch| {
+        recording::record(session, recorder, inputs, &Goal::Runs(runs.clone()), |batch, _| {
             doubtful.extend(batch.doubtful);
-            Ok(())
+            Ok(ControlFlow::Continue(()))
         })?;
     }
     let order = Order { runs, doubtful: &doubtful, stacks_among: None };

@@ -8,7 +8,7 @@ use p2vlmc_analysis::timing::Times;
 use p2vlmc_recorder::names::quoted;
 use p2vlmc_recorder::{Batch, Counter, Counts, Goal, Order, Recorder, Stop, run_name};
 use p2vlmc_traces::{BuiltIn, Chunk, Inputs, Outcome, Program, Tally};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 /// Which runs to take, and what to measure of them.
 pub struct Wanted<'a> {
@@ -83,9 +83,9 @@ pub fn measure(
             .runs
             .clone()
             .map_or(Goal::Settle { budget: wanted.budget, runs_without_steps }, Goal::Runs);
-        (tally, stop) = record(session, recorder, inputs, &goal, |batch| {
+        (tally, stop) = record(session, recorder, inputs, &goal, |batch, _| {
             doubtful.extend(batch.doubtful);
-            take(batch.chunk)
+            take(batch.chunk).map(ControlFlow::Continue)
         })?;
         runs.end = runs.start + tally.runs;
     }
@@ -168,7 +168,7 @@ pub fn record(
     recorder: &Recorder<'_>,
     inputs: &Inputs,
     goal: &Goal,
-    mut take: impl FnMut(Batch) -> Result<()>,
+    mut take: impl FnMut(Batch, &Tally) -> Result<ControlFlow<()>>,
 ) -> Result<(Tally, Stop)> {
     let name = &recorder.workload.name;
     let wanted = if let Goal::Runs(runs) = goal { Some(runs.end - runs.start) } else { None };
@@ -188,7 +188,7 @@ pub fn record(
         if wanted.is_none() {
             progress.set_message(format!("{name}: {}", counted(so_far.runs, "run")));
         }
-        take(batch)
+        take(batch, so_far)
     })
 }
 

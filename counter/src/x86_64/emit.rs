@@ -8,12 +8,14 @@
 use super::Block;
 use crate::cache::Cache;
 use iced_x86::{Code, ConditionCode};
-use p2vlmc_protocol::counting::{Slot, Stop};
+use p2vlmc_protocol::counting::{SHOWN_FEATURES, Slot, Stop};
 use std::mem::offset_of;
 
 /// The numbers by which instructions name registers.
 pub(super) const RAX: u8 = 0;
 pub(super) const RCX: u8 = 1;
+const RDX: u8 = 2;
+const RBX: u8 = 3;
 const RDI: u8 = 7;
 
 /// The thread-local words that registers are parked in.
@@ -93,6 +95,8 @@ impl Emitter {
                 && (instruction.has_rep_prefix() || instruction.has_repne_prefix());
             if repeats {
                 self.count_repeats(stripe, |emitter| emitter.copy(block, instruction));
+            } else if instruction.code() == Code::Cpuid {
+                self.cpuid();
             } else if position + 1 < block.len() || block.copies_last() {
                 self.copy(block, instruction);
             }
@@ -141,6 +145,26 @@ impl Emitter {
         self.unpark_both();
     }
 
+    /// Asks the processor, and hides the features that not every machine has.
+    fn cpuid(&mut self) {
+        const RED_ZONE: i32 = 128;
+        self.move_stack(-RED_ZONE);
+        self.put(&[0x9c, 0x50, 0x0f, 0xa2]); // pushfq; push rax; cpuid
+        for (leaf, masks) in SHOWN_FEATURES {
+            self.put(&[0x81, 0x3c, 0x24]); // cmp dword [rsp], leaf
+            self.put(&leaf.to_le_bytes());
+            let is_other = self.short_jump(0x75); // jne
+            for (register, mask) in [RAX, RBX, RCX, RDX].into_iter().zip(masks) {
+                self.put(&[0x81, 0xe0 | register]); // and register, mask
+                self.put(&mask.to_le_bytes());
+            }
+            self.land(is_other);
+        }
+        self.drop_word();
+        self.put(&[0x9d]); // popfq
+        self.move_stack(RED_ZONE);
+    }
+
     pub fn count_set_up(&mut self) {
         self.park(RCX, Parking::Rcx);
         self.add_in_rcx(offset_of!(Slot, set_ups) as u32, 1);
@@ -177,6 +201,7 @@ impl Emitter {
     /// A new process goes on in the original code, since it must not write to its parent's counters.
     pub fn system_call(&mut self, next: u64) {
         // `syscall` overwrites `rcx` in any case.
+        self.add_in_rcx(offset_of!(Slot, system_calls) as u32, 1);
         let [clone, others @ ..] = SPAWNS.map(|number| {
             self.put(&[0x8d, 0x88]); // lea ecx, [rax - number]
             self.put(&(-number).to_le_bytes());

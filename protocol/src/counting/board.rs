@@ -37,7 +37,7 @@ pub struct Board {
     /// A slot for each thread.
     pub slots: [Slot; SLOTS],
     /// The results of the runs that have ended, each as a [`RunCounts`].
-    results: [[AtomicU64; 8]; MAX_REQUEST_RUNS],
+    results: [[AtomicU64; 9]; MAX_REQUEST_RUNS],
     pub(super) sample_words_used: AtomicU64,
     pub(super) samples: [AtomicU64; SAMPLE_WORDS],
     /// Each return address that has been translated, with its rule. The recorder fills it in.
@@ -70,6 +70,8 @@ pub struct Slot {
     pub stripes: [AtomicI64; STRIPES],
     /// How often the thread has entered a function that does one-time set-up.
     pub set_ups: AtomicU64,
+    /// How many system calls it has made.
+    pub system_calls: AtomicU64,
     /// The flags of its last `clone` system call.
     pub clone_flags: AtomicU64,
     /// All that has been taken off the stripes, to make them negative again.
@@ -101,6 +103,8 @@ pub struct RunCounts {
     pub peak_bytes: u64,
     /// The instructions of the whole call, in or out of the window.
     pub work: u64,
+    /// The system calls of the whole call, on its own thread.
+    pub system_calls: u64,
     /// Its least time, if it was timed.
     pub nanoseconds: u64,
 }
@@ -189,6 +193,7 @@ impl Board {
             allocated_bytes,
             peak_bytes,
             work,
+            system_calls,
             nanoseconds,
         } = run;
         let words = [
@@ -199,6 +204,7 @@ impl Board {
             allocated_bytes,
             peak_bytes,
             work,
+            system_calls,
             nanoseconds,
         ];
         self.results[position].iter().zip(words).for_each(|(cell, word)| cell.store(word, Relaxed));
@@ -215,6 +221,7 @@ impl Board {
             allocated_bytes,
             peak_bytes,
             work,
+            system_calls,
             nanoseconds,
         ] = self.results[position].each_ref().map(|cell| cell.load(Relaxed));
         RunCounts {
@@ -225,6 +232,7 @@ impl Board {
             allocated_bytes,
             peak_bytes,
             work,
+            system_calls,
             nanoseconds,
         }
     }

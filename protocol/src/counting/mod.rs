@@ -27,6 +27,19 @@ pub const TABLE: Range<usize> = after(BOARD.end, 8 << 16);
 /// The translated code. It is several times what the largest programs run, and untouched pages are free.
 pub const CODE: Range<usize> = after(TABLE.end, 256 << 20);
 
+/// For some leaves of `cpuid`, the bits of `eax`, `ebx`, `ecx` and `edx` that counted code is shown.
+///
+/// They are x86-64-v3 with AES, as nearly every processor since 2015 has. Code that chooses its
+/// instructions at run time therefore makes the same choice on all of those.
+pub const SHOWN_FEATURES: [(u32, [u32; 4]); 3] = [
+    // SSE3 to SSE4.2, PCLMUL, FMA, CMPXCHG16B, MOVBE, POPCNT, AES, XSAVE, AVX, F16C and RDRAND.
+    (1, [!0, !0, 0x7ed8_3203, !0]),
+    // BMI1, AVX2 and BMI2.
+    (7, [0, 0x128, 0, 0]),
+    // LAHF and LZCNT.
+    (0x8000_0001, [!0, !0, 0x21, !0]),
+];
+
 const fn after(end: usize, bytes: usize) -> Range<usize> {
     const LARGEST_PAGE: usize = 1 << 16;
     let start = end.next_multiple_of(LARGEST_PAGE);
@@ -44,6 +57,10 @@ pub struct Hello {
     pub hash: CodeHash,
     /// The folder of the library's own source, whose frames are no part of any stack.
     pub library_folder: String,
+    /// What it was built for, in words. Counts for another target cannot be set beside its own.
+    pub target: String,
+    /// The system's libraries that it runs with, in words.
+    pub libraries: String,
     /// Where things are in its memory, if it can count.
     pub places: Option<Places>,
     /// If it cannot, why not.

@@ -1,6 +1,7 @@
 //! Asks cargo about the user's project, builds it with recording on, and finds its workloads.
 
 mod build;
+mod checkout;
 mod environment;
 mod options;
 mod targets;
@@ -12,6 +13,7 @@ use crate::workload::{TEST_PREFIX, Workload};
 use anyhow::{Context, Result, bail, ensure};
 use build::PackageBuild;
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package};
+use checkout::Checkout;
 use std::path::PathBuf;
 
 /// The selected packages of a workspace.
@@ -19,6 +21,8 @@ pub struct Project {
     options: BuildOptions,
     metadata: Metadata,
     packages: Vec<Package>,
+    /// Its files, if it is an older revision of the user's project.
+    checkout: Option<Checkout>,
 }
 
 /// What a build has to say, beside cargo's own messages.
@@ -64,7 +68,57 @@ impl Project {
         }
         let metadata = MetadataCommand::parse(String::from_utf8_lossy(&output.stdout))?;
         let packages = options.select_packages(&metadata)?.into_iter().cloned().collect();
-        Ok(Self { options, metadata, packages })
+        Ok(Self { options, metadata, packages, checkout: None })
+    }
+
+    /// The same packages as a git revision has them, in a copy that has a target folder of its own.
+    ///
+    /// Cargo starts in the user's folder for both, so both get the same toolchain and configuration.
+    pub fn at_revision(&self, revision: &str) -> Result<Self> {
+        let root = self.metadata.workspace_root.as_std_path();
+        let folder = std::path::absolute(self.target_directory().join("p2vlmc-base"))?;
+        let checkout = Checkout::new(root, revision, &folder)?;
+        let old_root = checkout.copy_of(root)?;
+        let manifest = old_root.join("Cargo.toml");
+        ensure!(
+            manifest.exists(),
+            "the revision `{revision}` has no Cargo.toml in {}",
+            root.display()
+        );
+
+        let mut options = BuildOptions {
+            manifest_path: Some(manifest),
+            // Cargo would take the two copies of a package for one, if they shared a target folder.
+            target_dir: Some(folder.join("target")),
+            workspace: true,
+            packages: Vec::new(),
+            exclude: Vec::new(),
+            ..self.options.clone()
+        };
+        // With no lock file of its own, it starts from today's versions, so that only the change is judged.
+        if !checkout.has(&old_root.join("Cargo.lock")) {
+            let _ = std::fs::copy(root.join("Cargo.lock"), old_root.join("Cargo.lock"));
+            options.common_flags.retain(|flag| flag != "--locked");
+            options
+                .common_flags
+                .iter_mut()
+                .filter(|flag| *flag == "--frozen")
+                .for_each(|flag| *flag = "--offline".to_owned());
+        }
+        let mut old = Self::find(options)
+            .with_context(|| format!("cannot read the revision `{revision}`"))?;
+        old.packages.retain(|package| self.has_selected(&package.name));
+        ensure!(
+            old.packages.iter().any(|package| library_name(package).is_some()),
+            "in the revision `{revision}`, no selected package depends on `p2vlmc`, so nothing can be judged"
+        );
+        old.options.drop_unknown_features(&old.packages);
+        Ok(Self { checkout: Some(checkout), ..old })
+    }
+
+    /// The hash of its commit, if it is from [`Self::at_revision`].
+    pub fn commit(&self) -> Option<&str> {
+        self.checkout.as_ref().map(|checkout| checkout.commit.as_str())
     }
 
     /// Cargo's target folder.

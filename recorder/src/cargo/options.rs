@@ -88,6 +88,13 @@ impl BuildOptions {
         }
     }
 
+    /// An older revision is built without the features that have been added since.
+    pub(super) fn drop_unknown_features(&mut self, selected: &[Package]) {
+        let known =
+            self.each_feature().filter(|feature| selected.iter().any(|p| has_feature(p, feature)));
+        self.features = known.map(str::to_owned).collect();
+    }
+
     /// The flags for the features that this package has among those asked for.
     pub(super) fn feature_flags(&self, package: &Package) -> Vec<String> {
         let own_prefix = format!("{}/", package.name);

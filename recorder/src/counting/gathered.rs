@@ -10,6 +10,8 @@ use std::path::Path;
 pub struct Group {
     pub rows: Vec<Row>,
     pub priced: u64,
+    pub work: u64,
+    pub system_calls: u64,
     pub tally: Tally,
     pub samples: Vec<StackSample>,
     pub tree: Tree,
@@ -33,7 +35,7 @@ impl Gathered {
 
     pub fn add(
         &mut self,
-        Group { rows, priced, mut tally, mut samples, tree, has_measure }: Group,
+        Group { rows, priced, work, system_calls, mut tally, mut samples, tree, has_measure }: Group,
     ) {
         let runs = self.next_run..self.next_run + tally.runs;
         self.next_run = runs.end;
@@ -43,6 +45,8 @@ impl Gathered {
         let (chunk, reached) = self.writer.finish(runs);
         tally.reached = reached;
         self.counts.chunks.push(chunk);
+        self.counts.work += work;
+        self.counts.system_calls += system_calls;
         self.counts.tally.append(tally);
 
         let counted = &mut self.counts.counted;

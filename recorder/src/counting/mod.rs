@@ -42,6 +42,10 @@ pub struct Counter<'a> {
     pilot: Pilot,
     /// Why nothing can be counted here, if that is so. Runs can still be timed.
     pub obstacle: Option<String>,
+    /// What it was built for, in words.
+    pub target: String,
+    /// The system's libraries that it runs with, in words.
+    pub libraries: String,
     /// Those that no job is using. Each has translated much of the code already.
     workers: Mutex<Vec<Worker>>,
     /// The folder of the library's own source.
@@ -71,6 +75,10 @@ pub struct Counts {
     pub doubtful: Vec<u64>,
     /// The user's files that are on their stacks.
     pub files: Vec<String>,
+    /// The instructions of their whole calls, set-up included.
+    pub work: u64,
+    /// The system calls of those.
+    pub system_calls: u64,
 }
 
 impl<'a> Counter<'a> {
@@ -94,14 +102,16 @@ impl<'a> Counter<'a> {
             limits,
             pilot,
             obstacle,
+            target: worker.hello.target.clone(),
+            libraries: worker.hello.libraries.clone(),
             workers: Mutex::new(vec![worker]),
             library,
         })
     }
 
-    /// Counts as a sample did. If only a few of its runs call `measure`, the first ones may not show that.
-    pub fn like(mut self, sampled: Option<&Counted>) -> Self {
-        self.pilot.has_measure |= sampled.is_some_and(|counted| counted.has_measure);
+    /// Says that the workload is known to call `measure`. If only a few runs do, the first ones may not show it.
+    pub fn with_measure(mut self, has_measure: bool) -> Self {
+        self.pilot.has_measure |= has_measure;
         self
     }
 
@@ -251,6 +261,8 @@ impl<'a> Counter<'a> {
                         [run.instructions, run.allocations, run.allocated_bytes, run.peak_bytes];
                     group.rows.push(Row { outcome, totals });
                     group.priced += run.priced;
+                    group.work += run.work;
+                    group.system_calls += run.system_calls;
                 }
             }
             samples.void_from(errand.first as u64);

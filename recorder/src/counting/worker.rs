@@ -2,6 +2,7 @@
 
 use super::stacks::{Site, Tree};
 use crate::Workload;
+use crate::patience::Patience;
 use crate::process::{Process, Role, Shown, cause};
 use anyhow::{Result, anyhow, bail};
 use foldhash::HashMap;
@@ -19,8 +20,6 @@ use std::time::{Duration, Instant};
 
 /// The longest wait between two looks at a child.
 const TICK: Duration = Duration::from_millis(20);
-/// A look that comes later than this means that the recorder was suspended, as by Ctrl-Z.
-const LONGEST_LOOK: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     /// It points into the process's memory, so it is dropped first. The error says why there is none.
@@ -99,12 +98,12 @@ impl Worker {
         control.write_all(&[Answer::Fork as u8])?;
         protocol::send(&control, errand)?;
 
-        let (mut watched, mut waited, mut killed_at) = (0, Duration::ZERO, None);
+        let (mut watched, mut patience, mut killed_at) = (0, Patience::default(), None);
         let status = loop {
             // The time that we take to translate is not the run's.
             let since = Instant::now();
             let call = Call::receive(&control);
-            waited += since.elapsed().min(LONGEST_LOOK);
+            patience.add(since.elapsed());
             let child = self.board().child.load(Relaxed) as u32;
             match call {
                 Ok(Call::Ended(status)) => break ExitStatus::from_raw(status),
@@ -123,8 +122,11 @@ impl Worker {
             if is_cancelled.load(Relaxed) {
                 bail!("cancelled");
             } else if std::mem::replace(&mut watched, started) != started {
-                waited = Duration::ZERO;
-            } else if waited >= timeout(position) && child != 0 && killed_at.is_none() {
+                patience = Patience::default();
+            } else if child != 0
+                && killed_at.is_none()
+                && patience.is_spent(timeout(position), child)
+            {
                 // SAFETY: a plain system call. The id is still the child's, or it has only just ended.
                 unsafe { libc::kill(child as i32, libc::SIGKILL) };
                 killed_at = Some(position);

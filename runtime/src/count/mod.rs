@@ -18,6 +18,16 @@ mod translated {
 
     pub fn count_runs(_: &Child) {}
 
+    pub mod platform {
+        pub fn target() -> String {
+            format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS)
+        }
+
+        pub fn libraries() -> String {
+            String::new()
+        }
+    }
+
     pub fn own_slot() -> Option<&'static p2vlmc_protocol::counting::Slot> {
         None
     }
@@ -60,6 +70,8 @@ pub fn work(workload: &'static Workload, link: &'static Link, file: OwnedFd) -> 
         files: workload.files.map(str::to_owned),
         hash: workload.hash,
         library_folder: env!("CARGO_MANIFEST_DIR").to_owned(),
+        target: translated::platform::target(),
+        libraries: translated::platform::libraries(),
         obstacle: places.as_ref().err().map(io::Error::to_string).unwrap_or_default(),
         places: places.ok(),
     };

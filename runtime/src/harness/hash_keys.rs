@@ -19,6 +19,8 @@ thread_local! {
 static DISTANCE: AtomicIsize = AtomicIsize::new(0);
 /// Those of the run in progress.
 static KEYS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// Zero, unless the recorder wants the same runs with other keys.
+static SALT: AtomicU64 = AtomicU64::new(0);
 
 /// The keys of a new map. The first call in a thread has std fetch that thread's.
 fn next_keys() -> Option<[u64; 2]> {
@@ -34,6 +36,9 @@ fn place(distance: isize) -> *mut [u64; 2] {
 }
 
 pub fn find() {
+    let salt =
+        std::env::var(p2vlmc_protocol::SALT_VARIABLE).ok().and_then(|text| text.parse().ok());
+    SALT.store(salt.unwrap_or(0), Relaxed);
     let is_successor = |[a, b]: [u64; 2], of: [u64; 2]| {
         [[a.wrapping_sub(1), b], [a, b.wrapping_sub(1)]].contains(&of)
     };
@@ -57,7 +62,8 @@ pub fn find() {
 
 /// Starts a run on the thread that called [`find`], or on one that has [joined](join_run) a run.
 #[inline]
-pub fn set(keys: [u64; 2]) {
+pub fn set([seed, run]: [u64; 2]) {
+    let keys = [seed, run ^ SALT.load(Relaxed).reverse_bits()];
     KEYS.iter().zip(keys).for_each(|(shared, key)| shared.store(key, Relaxed));
     write(keys);
 }

@@ -3,7 +3,7 @@
 use super::buffer::{self, Id, probe, record, untraced};
 use super::{catalogue, strands};
 use crate::harness::{self, Link, Workload, hash_keys, panics, run, system};
-use p2vlmc_protocol::{self as protocol, Catalogue, CodeHash, InputList, ProbeId, Request, Value};
+use p2vlmc_protocol::{self as protocol, Catalogue, CodeHash, ProbeId, Request, Value};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::panic::{self, AssertUnwindSafe};
@@ -50,16 +50,13 @@ fn answer_requests(workload: &Workload, link: &'static Link) -> io::Result<()> {
     loop {
         let Request { inputs, max_steps, is_replay } = &request;
         strands::set_limit(*max_steps);
-        let notes_tapes = matches!(inputs, InputList::Each(_));
         run::each(inputs, 0..inputs.len(), *is_replay, |position, run| {
             link.memory.count_run();
             let result = panic::catch_unwind(AssertUnwindSafe(|| (workload.run)(run)));
             if harness::is_forked_child() {
                 system::exit_at_once(0);
             }
-            if notes_tapes {
-                link.memory.words_drawn()[position].store(run.rng().words_drawn(), Relaxed);
-            }
+            link.memory.words_drawn()[position].store(run.rng().words_drawn(), Relaxed);
             strands::append_all(&MARKS[3]);
             match result {
                 Ok(erred) => record(|| probe(&MARKS[usize::from(erred)])),

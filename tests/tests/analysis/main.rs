@@ -1,6 +1,7 @@
 //! Models and their answers, through the command.
 
 mod answers;
+mod base;
 mod diff;
 mod export;
 mod import;

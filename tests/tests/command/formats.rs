@@ -33,7 +33,10 @@ fn version_1_still_opens() {
     // These also need the code to be recognised as the same.
     assert_eq!(fixture.json("compare")["consistent"], true);
     let verdict = fixture.run("diff --against baseline.json --json").json();
-    assert_eq!(verdict["regressed"], false);
+    assert_eq!(verdict["verdict"], "passed");
+    fixture.edit("src/lib.rs", "while b != 0 {", "for _ in 0..1 {}\nwhile b != 0 {");
+    let verdict = fixture.run("diff --against baseline.json").exits(3).stdout;
+    assert!(verdict.contains("mean of steps grew"), "{verdict}");
 }
 
 #[test]

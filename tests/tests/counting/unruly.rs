@@ -12,7 +12,14 @@ fn mean_instructions(fixture: &Fixture, name: &str) -> f64 {
 #[test]
 fn code_does_what_it_does_uncounted() {
     let fixture = unmarked();
-    for name in ["unwinding", "backtrace", "called_back_from_c", "wide_vectors", "deep"] {
+    for name in [
+        "unwinding",
+        "backtrace",
+        "called_back_from_c",
+        "wide_vectors",
+        "deep",
+        "asks_for_features",
+    ] {
         assert!(mean_instructions(&fixture, name) > 0.0);
     }
 }

@@ -2,44 +2,42 @@
 
 use crate::output::write_output;
 use crate::{advice, input};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use p2vlmc_analysis::gate::Entry;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
 const FORMAT: &str = "p2vlmc baseline";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// A corpus of a million files takes about half of this.
 const MAX_BYTES: u64 = 256 * input::MIB;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Baseline {
-    format: String,
-    version: u64,
     pub workloads: BTreeMap<String, Entry>,
 }
 
 impl Baseline {
-    pub fn new() -> Self {
-        Self { format: FORMAT.to_owned(), version: VERSION, workloads: BTreeMap::new() }
-    }
-
     pub fn read(path: &Path) -> Result<Self> {
         let parse = |text: &str| {
             const DAMAGED: &str = "it is not a whole baseline";
-            let json: Value = serde_json::from_str(text).context(DAMAGED)?;
+            let mut json: Value = serde_json::from_str(text).context(DAMAGED)?;
             ensure!(json["format"] == FORMAT, DAMAGED);
-            ensure!(
-                json["version"] == VERSION,
-                "it has format version {}, but this cargo-p2vlmc reads version {VERSION}",
-                json["version"]
-            );
-            let baseline: Self = serde_json::from_value(json).context(DAMAGED)?;
-            ensure!(baseline.workloads.values().all(|entry| entry.setup.is_valid()), DAMAGED);
-            Ok(baseline)
+            let read: fn(Value) -> _ = match json["version"].as_u64() {
+                Some(1) => Entry::from_version1,
+                Some(VERSION) => serde_json::from_value,
+                _ => bail!(
+                    "it has format version {}, but this cargo-p2vlmc reads versions 1 to {VERSION}",
+                    json["version"]
+                ),
+            };
+            let Value::Object(entries) = json["workloads"].take() else { bail!(DAMAGED) };
+            let entries = entries.into_iter().map(|(name, entry)| Ok((name, read(entry)?)));
+            let workloads: BTreeMap<_, _> = entries.collect::<Result<_>>().context(DAMAGED)?;
+            ensure!(workloads.values().all(|entry| entry.setup.is_valid()), DAMAGED);
+            Ok(Self { workloads })
         };
         input::parse(path, MAX_BYTES, parse).map_err(|error| {
             anyhow!(
@@ -51,7 +49,8 @@ impl Baseline {
 
     pub fn write(&self, path: &Path) -> Result<()> {
         write_output(Some(path), |output| {
-            write_json(output, &serde_json::to_value(self)?, 0)?;
+            let json = json!({"format": FORMAT, "version": VERSION, "workloads": self.workloads});
+            write_json(output, &json, 0)?;
             Ok(writeln!(output)?)
         })
     }

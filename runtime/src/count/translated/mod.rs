@@ -1,6 +1,7 @@
 //! Runs a workload in translation, on x86-64 Linux. The machine code itself all comes from the recorder.
 
 mod heap;
+pub mod platform;
 mod prices;
 mod sampler;
 mod stand_ins;
@@ -28,7 +29,7 @@ static CODE_START: AtomicUsize = AtomicUsize::new(0);
 
 /// Maps the memory that translated code needs.
 pub fn prepare(file: &OwnedFd) -> io::Result<Places> {
-    if !std::arch::is_x86_feature_detected!("xsave") {
+    if !platform::has_xsave() {
         return Err(io::Error::other("the processor lacks `xsave`"));
     }
     let forbidden = |error| {
@@ -110,7 +111,8 @@ fn attempt(
 ) -> RunCounts {
     link.memory.count_run();
     prices::begin_run();
-    let (before, mut result) = (slot.instructions(), Ok(false));
+    let (before, calls_before) = (slot.instructions(), slot.system_calls.load(Relaxed));
+    let mut result = Ok(false);
     translate(&mut || result = panic::catch_unwind(AssertUnwindSafe(|| (workload.run)(run))));
     let work = slot.instructions().wrapping_sub(before);
     if board.used_slots().iter().any(|slot| slot.clone_flags.load(Relaxed) & CLONE_THREAD != 0) {
@@ -127,7 +129,8 @@ fn attempt(
         u64::from,
     );
     let counts = board.take_counts();
-    RunCounts { ending, work: work.max(counts.instructions), ..counts }
+    let system_calls = slot.system_calls.load(Relaxed).wrapping_sub(calls_before);
+    RunCounts { ending, work: work.max(counts.instructions), system_calls, ..counts }
 }
 
 /// Runs `work`, which must not unwind, in translation.
