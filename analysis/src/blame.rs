@@ -1,6 +1,7 @@
 //! Where the steps go, and what the slowest runs do differently. It is counted from the runs.
 
 use crate::Error;
+use crate::far_tail::FarRuns;
 use crate::source::{Line, Source};
 use crate::timing::{TimeReport, Times};
 use p2vlmc_learner::{Cost, Dependence, Observation, Profile, Runs, dependences};
@@ -95,6 +96,8 @@ pub struct Tail {
     pub runs: u64,
     /// Their steps.
     pub mean_steps: f64,
+    /// Whether they are weighted runs from a search, and not the sample's.
+    pub is_searched: bool,
     /// The slowest few, in order.
     pub slowest: Vec<SlowRun>,
 }
@@ -163,6 +166,7 @@ impl<'a> Hotspots<'a> {
             quantile,
             runs: slow_count as u64,
             mean_steps: in_tail.steps(),
+            is_searched: false,
             slowest: slow.iter().take(LISTED).map(slow_run).collect(),
         });
 
@@ -182,6 +186,24 @@ impl<'a> Hotspots<'a> {
             source,
             profile,
         }))
+    }
+
+    /// Takes its tail from a search, in place of the sample's few slowest runs.
+    pub fn look_into(&mut self, far: &FarRuns<'_>, quantile: f64) -> Result<(), Error> {
+        let runs = Runs::new(&far.sample.summary.program, &far.sample.chunks);
+        let [in_tail] = Profile::weighted(&runs, |run| {
+            [far.weights.get(run as usize).copied().unwrap_or(0.0)]
+        })?;
+        self.lines = hot_lines(&self.source, &self.profile, Some(&in_tail));
+        self.functions = hot_functions(&self.source, &self.profile, Some(&in_tail));
+        self.tail = Some(Tail {
+            quantile,
+            runs: far.count(),
+            mean_steps: in_tail.steps(),
+            is_searched: true,
+            slowest: Vec::new(),
+        });
+        Ok(())
     }
 
     /// The lines of a function's source, each with its figures if it has any.
@@ -250,7 +272,17 @@ fn hot_lines<'a>(
         });
         HotLine { share: line.mean_steps / steps, in_tail, line }
     };
-    let mut lines: Vec<HotLine<'a>> = source.lines(profile).into_iter().map(hot).collect();
+    let mut all = source.lines(profile);
+    // A searched run may enter a function that no run of the sample did.
+    for (position, line) in slow_lines.iter().flatten() {
+        all.entry(*position).or_insert_with(|| Line {
+            mean_visits: 0.0,
+            mean_steps: 0.0,
+            branches: Vec::new(),
+            ..line.clone()
+        });
+    }
+    let mut lines: Vec<HotLine<'a>> = all.into_iter().map(hot).collect();
     let rank = |hot: &HotLine<'_>| hot.in_tail.map_or(hot.share, |tail| tail.extra_steps);
     lines.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
     lines
@@ -266,16 +298,18 @@ fn hot_functions<'a>(
             (function?, Vec::from_iter(symbols.iter().map(|&symbol| profile.visits(symbol))));
         let (function, file, line) = (&graph.path, &graph.file, graph.blocks[0].line);
         let (own_steps, inclusive_steps) = (visits.iter().sum(), profile.inclusive(index));
-        (inclusive_steps > 0.0).then_some(HotFunction {
-            function,
-            file,
-            line,
-            calls: visits[0],
-            own_steps,
-            inclusive_steps,
-            extra_steps: tail.map(|tail| tail.inclusive(index) - inclusive_steps),
-            graph,
-        })
+        (inclusive_steps + tail.map_or(0.0, |tail| tail.inclusive(index)) > 0.0).then_some(
+            HotFunction {
+                function,
+                file,
+                line,
+                calls: visits[0],
+                own_steps,
+                inclusive_steps,
+                extra_steps: tail.map(|tail| tail.inclusive(index) - inclusive_steps),
+                graph,
+            },
+        )
     };
     let ids = FunctionId::first(source.program.functions.len());
     let mut functions = Vec::from_iter(ids.zip(source.graphs()).filter_map(hot));

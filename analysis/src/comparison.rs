@@ -60,7 +60,7 @@ impl HeldOut {
         let sample = costs.sample;
         let (program, origin) = (&sample.summary.program, sample.summary.origin.as_ref());
         let runs = Runs::new(program, &sample.chunks);
-        // Copies of one file stay on one side. The order of hashes has nothing to do with the cost.
+        // The order of hashes has nothing to do with the cost.
         let keys: Vec<u64> = match origin.and_then(|origin| origin.inputs.corpus()) {
             Some(corpus) => corpus.files.iter().map(|file| file.hash).collect(),
             None => (0..runs.count())
@@ -73,11 +73,17 @@ impl HeldOut {
         if distinct.len() < 2 {
             return Ok(None);
         }
-        let is_held_out = |run: u64| keys[run as usize] < distinct[distinct.len() / 2];
+        // Copies of a file are no further evidence, and counting them would make noise look like a misfit.
+        let mut seen = std::collections::HashSet::new();
+        let is_first = Vec::from_iter(keys.iter().map(|key| seen.insert(key)));
+        let is_on = |held_out: bool, run: u64| {
+            is_first[run as usize]
+                && (keys[run as usize] < distinct[distinct.len() / 2]) == held_out
+        };
         if let Cost::BuiltIn(_) = cost {
             let totals = costs.by_run(cost)?;
             let half = |side: bool| -> Histogram {
-                let runs = (0..).zip(&totals).filter(|run| is_held_out(run.0) == side);
+                let runs = (0..).zip(&totals).filter(|run| is_on(side, run.0));
                 runs.filter_map(|run| run.1.map(|(total, outcome)| (total, outcome, 1))).collect()
             };
             let (training, truth) = (half(false), half(true));
@@ -90,7 +96,7 @@ impl HeldOut {
             }));
         }
         let (training, held_out) =
-            (runs.select(|run| !is_held_out(run))?, runs.select(is_held_out)?);
+            (runs.select(|run| is_on(false, run))?, runs.select(|run| is_on(true, run))?);
         let training = Runs::new(program, &training);
         Ok(Some(Self {
             model: fit(&training, &[cost], options)?.remove(0),

@@ -11,7 +11,7 @@
 //! let runs = Runs::new(&summary.program, &chunks);
 //! let model = fit(&runs, &[Cost::Steps], &Options::default())?.remove(0);
 //!
-//! let estimates = Estimates::new(&model, &runs.histograms(&[Cost::Steps])?[0], None)?;
+//! let estimates = Estimates::new(&model, &runs.histograms(&[Cost::Steps])?[0], None, None)?;
 //! let mean = &estimates.figures[0];
 //! assert_eq!((mean.question, mean.value), (Question::Mean, 1.5));
 //! assert!((1.45..1.5).contains(&mean.interval.0));
@@ -19,7 +19,9 @@
 //! ```
 
 pub mod blame;
+mod bounds;
 mod comparison;
+pub mod far_tail;
 pub mod gate;
 pub mod growth;
 mod intervals;
@@ -33,8 +35,9 @@ mod testing;
 pub mod timing;
 mod totals;
 
+pub use bounds::unseen_below;
 pub use comparison::{Comparison, HeldOut};
-pub use intervals::{Estimates, Figure, LEVELS, Question, unseen_below};
+pub use intervals::{Basis, Estimates, Figure, Question};
 pub use log_log::LogLogFit;
 pub use p2vlmc_learner::Error;
 pub use paths::{Parting, steps_of};

@@ -141,3 +141,18 @@ impl<'a> Source<'a> {
         lines
     }
 }
+
+/// The files and lines where a block starts that no run reached, in the functions that some run entered.
+pub fn unreached_lines(summary: &Summary) -> BTreeSet<Position<'_>> {
+    let source = Source::of(summary);
+    let is_reached = |symbol: &Symbol| summary.tally.reached.contains(symbol);
+    let entered = source
+        .graphs()
+        .into_iter()
+        .filter(|(function, steps)| function.is_some() && steps.iter().any(is_reached));
+    entered
+        .flat_map(|graph| graph.1)
+        .filter(|step| !is_reached(step))
+        .filter_map(|step| source.position(step))
+        .collect()
+}

@@ -1,5 +1,6 @@
 //! Where a built-in cost goes, from samples of the call stack.
 
+use crate::far_tail::FarRuns;
 use crate::{Costs, Error};
 use p2vlmc_learner::Cost;
 use p2vlmc_traces::{BuiltIn, Counted, Frame, Stacks};
@@ -47,6 +48,8 @@ pub struct Tail {
     pub mean: f64,
     /// How many stacks their shares come from.
     pub samples: u64,
+    /// Whether they are weighted runs from a search, and not the sample's.
+    pub is_searched: bool,
     /// The number and the total of the costliest few, in order.
     pub costliest: Vec<(u64, u64)>,
 }
@@ -117,8 +120,8 @@ impl<K: Clone + Ord + std::hash::Hash> Ledger<K> {
                 .then_with(|| a.0.cmp(&b.0))
         });
         rows.into_iter().map(move |(key, [with_callees, own])| {
-            let [tail_share, own_tail_share] =
-                [with_callees, own].map(|part| has_tail.then_some(part[1] / tail.max(1.0)));
+            let [tail_share, own_tail_share] = [with_callees, own]
+                .map(|part| has_tail.then_some(part[1] / tail.max(f64::MIN_POSITIVE)));
             (
                 key,
                 Shares {
@@ -159,11 +162,11 @@ impl<'a> StackReader<'a> {
 
     /// Passes on each stack of a cost: the texts that its frames refer to, those, and its amounts.
     ///
-    /// `is_in_tail` goes by the runs' numbers. Returns how many samples all runs have, and the tail.
+    /// `in_tail` gives a run's weight in the tail, by its number. Returns how many samples all runs have, and the tail.
     pub fn each<'s>(
         &'s self,
         cost: BuiltIn,
-        is_in_tail: &[bool],
+        in_tail: impl Fn(usize) -> f64,
         mut visit: impl FnMut(&'s [String], &[Frame], Weights),
     ) -> Result<[u64; 2], Error> {
         let mut samples = [0; 2];
@@ -171,12 +174,12 @@ impl<'a> StackReader<'a> {
             let mut by_node = vec![[0.0; 2]; tree.nodes.len()];
             for packed in &share.samples {
                 for sample in packed.unpack()?.into_iter().filter(|sample| sample.cost == cost) {
-                    let in_tail = u64::from(is_in_tail.get(sample.run as usize) == Some(&true));
+                    let in_tail = in_tail(sample.run as usize);
                     add(
                         &mut by_node[sample.node as usize],
-                        [sample.weight as f64, (sample.weight * in_tail) as f64],
+                        [sample.weight as f64, sample.weight as f64 * in_tail],
                     );
-                    samples = [samples[0] + 1, samples[1] + in_tail];
+                    samples = [samples[0] + 1, samples[1] + u64::from(in_tail > 0.0)];
                 }
             }
             for (node, weights) in (0..).zip(by_node).filter(|node| node.1[0] > 0.0) {
@@ -188,11 +191,12 @@ impl<'a> StackReader<'a> {
 }
 
 impl Blame {
-    /// With `quantile`, also gives the shares in the runs above it. `None` if no stacks were sampled.
+    /// With `quantile`, also gives the shares in the runs above it, or in `far` if that has them. `None` if no stacks were sampled.
     pub fn new(
         costs: Costs<'_>,
         cost: BuiltIn,
         quantile: Option<f64>,
+        far: Option<&FarRuns<'_>>,
     ) -> Result<Option<Self>, Error> {
         let summary = &costs.sample.summary;
         let Some(counted) = &summary.counted else { return Ok(None) };
@@ -203,16 +207,22 @@ impl Blame {
         runs.sort_by_key(|run: &(u64, u64)| std::cmp::Reverse(run.1));
         let above =
             |level: f64| ((1.0 - level) * runs.len() as f64 - 1e-6).ceil().max(1.0) as usize;
-        let costliest = &runs[..quantile.map_or(0, above).min(runs.len())];
+        let costliest =
+            &runs[..quantile.filter(|_| far.is_none()).map_or(0, above).min(runs.len())];
         let mut is_in_tail = vec![false; by_run.len()];
         costliest.iter().for_each(|&(run, _)| is_in_tail[run as usize] = true);
 
         let reader = StackReader::new(counted)?;
+        let far_reader = far
+            .and_then(|far| far.sample.summary.counted.as_ref())
+            .map(StackReader::new)
+            .transpose()?;
         let (mut lines, mut functions, mut dependencies) =
             (Ledger(HashMap::new()), Ledger(HashMap::new()), Ledger(HashMap::new()));
         let (mut stacks, mut total) = (HashMap::<Vec<&str>, Weights>::new(), [0.0; 2]);
-        let samples = reader.each(sampled, &is_in_tail, |texts, frames, weights| {
-            let text = |number: u32| texts[number as usize].as_str();
+        let mut visit = |texts, frames: &[Frame], weights: Weights| {
+            let text =
+                |number: u32| <[String]>::get(texts, number as usize).map_or("", String::as_str);
             let name = |frame: &Frame| text(frame.function);
             let own = || frames.iter().filter(|frame| frame.is_own);
             // The compiler gives line 0 to code that several lines share.
@@ -227,9 +237,24 @@ impl Blame {
             );
             add(stacks.entry(frames.iter().map(name).collect()).or_default(), weights);
             add(&mut total, weights);
-        })?;
+        };
+        let mut samples = reader.each(
+            sampled,
+            |run| f64::from(is_in_tail.get(run) == Some(&true)),
+            &mut visit,
+        )?;
+        if let Some((far, reader)) = far.zip(far_reader.as_ref()) {
+            let weight = |run: usize| far.weights.get(run).copied().unwrap_or(0.0);
+            samples[1] = reader.each(sampled, weight, |texts, frames, [_, tail]| {
+                visit(texts, frames, [0.0, tail])
+            })?[1];
+        }
 
-        let sources = summary.origin.iter().flat_map(|origin| &origin.sources);
+        let sources = summary
+            .origin
+            .iter()
+            .chain(far.and_then(|far| far.sample.summary.origin.as_ref()))
+            .flat_map(|origin| &origin.sources);
         let sources = HashMap::<&str, Vec<&str>>::from_iter(
             sources.map(|(path, text)| (path.as_str(), text.lines().collect())),
         );
@@ -255,8 +280,9 @@ impl Blame {
             samples: samples[0],
             tail: quantile.map(|quantile| Tail {
                 quantile,
-                runs: costliest.len() as u64,
-                mean: mean(costliest),
+                runs: far.map_or(costliest.len() as u64, FarRuns::count),
+                mean: far.map_or(mean(costliest), |far| far.mean),
+                is_searched: far.is_some(),
                 samples: samples[1],
                 costliest: costliest.iter().take(NAMED_RUNS).copied().collect(),
             }),

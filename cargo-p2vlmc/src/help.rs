@@ -25,7 +25,10 @@ dist parse --above 5000
 dist sort --by length
 hotspots parse --tail 0.99
 hotspots parse --cost allocations
+tail parse
+tail parse --cost allocations --to 1e-12
 replay parse --run 7
+replay parse --input costliest-steps.tape
 diff --base main
 diff parse --base HEAD --flamegraph grown.svg
 diff --save baseline.json

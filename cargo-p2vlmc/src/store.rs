@@ -7,10 +7,11 @@ use crate::shard::{self, Shard};
 use crate::{advice, console, input};
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
+use p2vlmc_analysis::far_tail::{FarTail, Found};
 use p2vlmc_analysis::timing::{self, Times};
 use p2vlmc_learner::{Model, Options, version1};
 use p2vlmc_recorder::FullName;
-use p2vlmc_traces::{Format, Sample};
+use p2vlmc_traces::{Format, Sample, SampleWriter, Summary};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
@@ -20,6 +21,8 @@ use std::path::{Path, PathBuf};
 const SAMPLE: &str = "sample";
 const MODEL: &str = "model";
 const MODEL_FORMAT: Format = Format { kind: "model", version: 2 };
+
+const TAIL_FORMAT: Format = Format { kind: "tail", version: 1 };
 
 /// How long the sample's runs took.
 pub const TIMES: Format = Format { kind: "times", version: 2 };
@@ -141,6 +144,20 @@ impl Store {
         Ok(fitted)
     }
 
+    /// What `tail` last found for a cost, whichever code that was of.
+    pub fn far_tail(&self, name: &FullName, cost: &str) -> Result<Option<FarTail>> {
+        let path = self.path(name, &file_name(cost, TAIL_FORMAT.kind));
+        let bytes = match read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.with_context(|| input::cannot_read(&path))?,
+        };
+        let ((summary, found), chunks, checksum) =
+            (TAIL_FORMAT.read_runs::<(Summary, Found), _>(bytes)).map_err(|error| {
+                anyhow!("{} {error}; run `{}` again", path.display(), advice::command(&["tail"]))
+            })?;
+        Ok(Some(FarTail { found, examples: Sample { summary, chunks, checksum } }))
+    }
+
     /// A file that adds to this very sample. No result needs it, so one that is unusable is `None`.
     fn read_beside<First: DeserializeOwned + Into<T>, T: DeserializeOwned>(
         &self,
@@ -210,6 +227,15 @@ impl Store {
     }
 }
 
+/// A cost's name may hold anything, so all but letters, digits, `_` and `-` are written as their bytes.
+fn file_name(name: &str, extension: &str) -> String {
+    let written = |byte: u8| match byte.is_ascii_alphanumeric() || b"_-".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    format!("{}.{extension}", String::from_iter(name.bytes().map(written)))
+}
+
 /// One of our own files. It is mapped, since a sample may be larger than memory.
 pub fn read(path: &Path) -> io::Result<Bytes> {
     let file = File::open(path)?;
@@ -238,6 +264,26 @@ impl Writer<'_> {
 
     pub fn write_fitted(&self, name: &FullName, fitted: &Fitted) -> Result<()> {
         self.replace(name, MODEL, |output| Ok(MODEL_FORMAT.write_value(output, fitted)?))
+    }
+
+    pub fn write_far_tail(
+        &self,
+        name: &FullName,
+        cost: &str,
+        FarTail { found, examples }: &FarTail,
+    ) -> Result<()> {
+        self.replace(name, &file_name(cost, TAIL_FORMAT.kind), |output| {
+            let mut file = SampleWriter::of_kind(TAIL_FORMAT, output)?;
+            examples.chunks.iter().try_for_each(|chunk| file.write(chunk))?;
+            Ok(file.finish(&(&examples.summary, found)).map(drop)?)
+        })
+    }
+
+    /// Returns its path.
+    pub fn write_tape(&self, name: &FullName, title: &str, tape: &[u64]) -> Result<PathBuf> {
+        let (file, text) = (file_name(title, "tape"), p2vlmc::SavedTape(tape.to_vec()).to_string());
+        self.replace(name, &file, |output| Ok(io::Write::write_all(output, text.as_bytes())?))?;
+        Ok(self.store.path(name, &file))
     }
 
     fn replace<T>(

@@ -7,6 +7,7 @@ use crate::{advice, console};
 use anyhow::{Context, Result, bail};
 use p2vlmc_analysis::Costs;
 use p2vlmc_analysis::blame::Hotspots;
+use p2vlmc_analysis::far_tail::{FarRuns, FarTail};
 use p2vlmc_analysis::growth::Growth;
 use p2vlmc_analysis::stacks::Blame;
 use p2vlmc_analysis::timing::Times;
@@ -97,19 +98,43 @@ impl Stored {
     }
 
     pub fn blame(&self, cost: Cost, tail: Option<f64>) -> Result<(BuiltIn, Blame)> {
+        self.blame_with(cost, tail, None)
+    }
+
+    /// With `far`, those runs are the tail.
+    pub fn blame_with(
+        &self,
+        cost: Cost,
+        tail: Option<f64>,
+        far: Option<&FarRuns<'_>>,
+    ) -> Result<(BuiltIn, Blame)> {
         let name = cost.name(self.program());
         let Cost::BuiltIn(cost) = cost else {
             bail!(
                 "`{name}` has no stacks; they are sampled for the built-in costs, such as `instructions`"
             );
         };
-        let blame = Blame::new(self.costs(), cost, tail)?;
+        let blame = Blame::new(self.costs(), cost, tail, far)?;
         Ok((
             cost,
             blame.with_context(|| {
                 format!("`{name}` has no stacks, since no instructions were counted")
             })?,
         ))
+    }
+
+    /// What `tail` has found for a cost, unless that was in other code than the sample's.
+    pub fn far_tail(&self, store: &Store, cost: Cost) -> Result<Option<FarTail>> {
+        let (name, cost_name) = (self.name(), cost.name(self.program()));
+        let Some(far) = store.far_tail(&self.full_name, cost_name)? else { return Ok(None) };
+        if far.belongs_to(&self.sample.summary, &self.costs().histogram(cost)?) {
+            return Ok(Some(far));
+        }
+        let again = advice::command(&["tail", name, "--cost", cost_name]);
+        console::warn(format!(
+            "the far tail of `{name}` is of other code than its sample, and is left out; sample again, or run `{again}`"
+        ));
+        Ok(None)
     }
 
     fn observation(&self, name: &str) -> Result<ObservationId> {

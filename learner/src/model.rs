@@ -1,6 +1,6 @@
 //! A model of one cost, and how to ask for one.
 
-use crate::chain::{Solver, bootstrap_weight};
+use crate::chain::Solver;
 use crate::locations::{ENDINGS, Locator};
 use crate::paths::Paths;
 use crate::recount::Recount;
@@ -319,15 +319,6 @@ impl Solution {
     pub fn of(histogram: &Histogram) -> Self {
         Self::from_weights(
             histogram.counts().iter().map(|&(total, outcome, runs)| (total, outcome, runs as f64)),
-        )
-    }
-
-    /// The answer that another histogram of as many runs might have given.
-    pub fn resampled(histogram: &Histogram, seed: u64) -> Self {
-        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
-        let counts = histogram.counts().iter();
-        Self::from_weights(
-            counts.map(|&(total, outcome, runs)| (total, outcome, bootstrap_weight(runs, rng))),
         )
     }
 }

@@ -16,7 +16,7 @@ pub enum Input {
     },
     /// The contents of this file, for a workload over files.
     File(PathBuf),
-    /// The random words of `RunRng::from_tape`.
+    /// A word that gives std's `HashMap` its keys, and then those of `RunRng::from_tape`.
     Tape(Vec<u64>),
 }
 

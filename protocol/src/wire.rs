@@ -190,7 +190,18 @@ impl Wire for Input {
         match self {
             Self::Seed { seed, run } => [0, *seed, *run].iter().for_each(|word| word.put(bytes)),
             Self::File(path) => (1u64, path.clone()).put(bytes),
-            Self::Tape(words) => (2u64, words.clone()).put(bytes),
+            // A search sends millions of these, so their words go as one run of bytes.
+            Self::Tape(words) => {
+                (2u64, words.len()).put(bytes);
+                let start = bytes.len();
+                bytes.resize(start + 8 * words.len(), 0);
+                bytes[start..]
+                    .as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(words)
+                    .for_each(|(room, word)| *room = word.to_le_bytes());
+            }
         }
     }
 
@@ -198,7 +209,18 @@ impl Wire for Input {
         match u64::take(bytes)? {
             0 => Wire::take(bytes).map(|(seed, run)| Self::Seed { seed, run }),
             1 => Wire::take(bytes).map(Self::File),
-            _ => Wire::take(bytes).map(Self::Tape),
+            _ => {
+                let size = usize::take(bytes)?.checked_mul(8)?;
+                Some(Self::Tape(
+                    bytes
+                        .split_off(..size)?
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|word| u64::from_le_bytes(*word))
+                        .collect(),
+                ))
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ pub struct Collector {
     tally: Tally,
     /// The steps of each run that has ended.
     ended_steps: Vec<u64>,
+    outcomes: Vec<Outcome>,
     doubtful: Vec<u64>,
     causes: Vec<(u64, String)>,
     first_run: u64,
@@ -205,6 +206,7 @@ impl Collector {
         let cause = || (!cause.is_empty()).then(|| cause.to_owned());
         self.tally.add_run(self.next_run(), steps, outcome, cause);
         self.ended_steps.push(steps);
+        self.outcomes.push(outcome);
     }
 
     #[cold]
@@ -227,6 +229,7 @@ impl Collector {
             chunk,
             tally,
             steps,
+            outcomes: std::mem::take(&mut self.outcomes),
             doubtful: std::mem::take(&mut self.doubtful),
             words_drawn: Vec::new(),
             causes: std::mem::take(&mut self.causes),

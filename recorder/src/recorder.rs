@@ -38,6 +38,8 @@ pub struct Batch {
     pub tally: Tally,
     /// The steps of each.
     pub steps: Vec<u64>,
+    /// How each ended.
+    pub outcomes: Vec<Outcome>,
     /// The numbers of those that were cut off or crashed.
     pub doubtful: Vec<u64>,
     /// The length of each one's tape. It means nothing for a doubtful one.

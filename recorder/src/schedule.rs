@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
+use std::time::Instant;
 
 /// A batch is a few milliseconds of work, counted in steps.
 const BATCH_WORK: u64 = 1 << 21;
@@ -72,12 +73,12 @@ impl Recorder<'_> {
         };
         let (mut tally, mut settling) = (Tally::default(), Settling::default());
         let (mut planned_runs, mut pending, mut early) = (0, 0, BTreeMap::new());
-        let mut window = FIRST_BATCHES;
+        let (mut window, since) = (FIRST_BATCHES, Instant::now());
         while Some(tally.runs) != wanted {
             while pending < window && Some(planned_runs) != wanted {
                 let mut size = batch_size(&tally, planned_runs, wanted);
-                if let (Goal::Settle { runs_without_steps: most, .. }, 0) = (goal, tally.steps) {
-                    size = size.min(most.div_ceil(MIN_BATCHES));
+                if let (&Goal::Settle { budget, work }, 0) = (goal, tally.steps) {
+                    size = size.min(Goal::runs_without_steps(work, budget).div_ceil(MIN_BATCHES));
                 }
                 to_jobs.send(first + planned_runs..first + planned_runs + size)?;
                 (planned_runs, pending) = (planned_runs + size, pending + 1);
@@ -97,9 +98,9 @@ impl Recorder<'_> {
             if take(batch, &tally)?.is_break() {
                 break;
             }
-            if let Goal::Settle { budget, runs_without_steps } = *goal
+            if let Goal::Settle { budget, work } = *goal
                 && let Some(stop) =
-                    settling.stop(&tally, budget, runs_without_steps, self.limits.timeout)
+                    settling.stop(&tally, budget, work, self.limits.timeout, since.elapsed())
             {
                 return Ok((tally, stop));
             }

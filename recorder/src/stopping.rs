@@ -12,6 +12,13 @@ pub const BATCH_RUNS: u64 = 1000;
 const SETTLED: f64 = 1e-5;
 /// ...but not before this many runs, or a rare path could easily be missed.
 const MIN_RUNS: u64 = 10_000;
+/// Cheap runs go on until they have had this many instructions' worth, a few tenths of a second...
+const LEAST_WORK: u64 = 400_000_000;
+/// ...of which the harness takes this much for a run, and this much for a step.
+const RUN_WORK: u64 = 1000;
+const STEP_WORK: u64 = 5;
+/// Runs that sleep or wait have few instructions too. If the first ones show that it would take this long, they get no more.
+const LONGEST_EXTENSION: Duration = Duration::from_secs(40);
 /// Runs that hang record little, so the budget of locations would never stop them.
 const TIMEOUT_BUDGET: Duration = Duration::from_secs(120);
 
@@ -23,8 +30,8 @@ pub enum Goal {
     Settle {
         /// The steps after which to stop in any case.
         budget: u64,
-        /// The runs after which to stop if none has had a step, so that there is nothing to settle.
-        runs_without_steps: u64,
+        /// About how many instructions a call takes, or 1 if that is not known.
+        work: u64,
     },
 }
 
@@ -33,8 +40,12 @@ impl Goal {
     ///
     /// `budget` is in steps, each of which is taken to be worth twenty instructions.
     pub fn runs_without_steps(work: u64, budget: u64) -> u64 {
-        (budget.saturating_mul(20) / work).clamp(1, MIN_RUNS)
+        (budget.saturating_mul(20) / work).clamp(1, least_runs(work))
     }
+}
+
+fn least_runs(work: u64) -> u64 {
+    (LEAST_WORK / (RUN_WORK + work) / BATCH_RUNS * BATCH_RUNS).max(MIN_RUNS)
 }
 
 /// Why sampling stopped.
@@ -59,6 +70,8 @@ pub struct Settling {
     /// For each number of steps: the runs before the current batch, and with it.
     counts: HashMap<u64, [u64; 2]>,
     in_batch: Vec<u64>,
+    /// Known after the first [`MIN_RUNS`].
+    least_runs: Option<u64>,
 }
 
 impl Settling {
@@ -76,17 +89,26 @@ impl Settling {
         &mut self,
         tally: &Tally,
         budget: u64,
-        runs_without_steps: u64,
+        work: u64,
         timeout: Duration,
+        elapsed: Duration,
     ) -> Option<Stop> {
+        if tally.runs >= MIN_RUNS && self.least_runs.is_none() {
+            let wanted = least_runs(work + STEP_WORK * tally.steps / tally.runs);
+            let is_slow = elapsed.mul_f64(wanted as f64 / tally.runs as f64) > LONGEST_EXTENSION;
+            self.least_runs = Some(if is_slow { MIN_RUNS } else { wanted });
+        }
+        let least_runs = self.least_runs.unwrap_or(u64::MAX);
         let timeouts = tally.ending(Outcome::TimedOut).count;
         if tally.runs.is_multiple_of(BATCH_RUNS)
             && self.end_batch(tally.runs) < SETTLED
-            && tally.runs >= MIN_RUNS
+            && tally.runs >= least_runs
             && tally.steps > 0
         {
             Some(Stop::Settled)
-        } else if tally.steps == 0 && tally.runs >= runs_without_steps {
+        } else if tally.steps == 0
+            && tally.runs >= Goal::runs_without_steps(work, budget).min(least_runs)
+        {
             Some(Stop::NoSteps)
         } else if tally.steps >= budget {
             Some(Stop::Budget)
@@ -129,7 +151,7 @@ mod tests {
         let (mut settling, mut tally) = (Settling::default(), Tally::default());
         for run in 0..12 {
             tally.add_run(run, 0, Outcome::TimedOut, || None);
-            let stop = settling.stop(&tally, 1, MIN_RUNS, Duration::from_secs(10));
+            let stop = settling.stop(&tally, 1, 1, Duration::from_secs(10), Duration::ZERO);
             assert_eq!(stop, (run == 11).then_some(Stop::Timeouts));
         }
     }

@@ -49,6 +49,8 @@ mod harness;
 #[allow(missing_docs, reason = "only the expansions of the macros use its items")]
 mod record;
 mod rng;
+#[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
+mod saved;
 mod values;
 
 #[cfg(not(feature = "trace"))]
@@ -57,6 +59,8 @@ use dormant as mode;
 use record as mode;
 
 pub use rng::RunRng;
+#[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
+pub use saved::{SavedTape, TapeError};
 pub use values::{Amount, Observable};
 pub use {rand, rand_distr};
 

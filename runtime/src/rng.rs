@@ -31,7 +31,7 @@ pub struct RunRng {
     /// The generator's own seed. With it the tape can be drawn again, so no draw has to store a word.
     #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
     key: u64,
-    /// These take the place of the generator's first words.
+    /// These come before the generator's words.
     #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
     given: Vec<u64>,
 }
@@ -64,24 +64,22 @@ impl RunRng {
 
     #[inline]
     fn next_word(&mut self) -> u64 {
-        let word = self.generator.next_u64();
-        #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
-        let word = match self.words_drawn < self.given.len() as u64 {
-            true => self.given[self.words_drawn as usize],
-            false => word,
-        };
         self.words_drawn += 1;
-        word
+        #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
+        if self.words_drawn <= self.given.len() as u64 {
+            return self.given[self.words_drawn as usize - 1];
+        }
+        self.generator.next_u64()
     }
 }
 
 #[cfg(any(feature = "alloc", feature = "trace", feature = "count"))]
 impl RunRng {
     /// A generator that gives these words first. Past their end it goes on with random words, which
-    /// the tape fixes too, so any tape is a whole input.
+    /// its last word fixes, so any tape is a whole input.
     pub fn from_tape(words: impl Into<Vec<u64>>) -> Self {
         let given = words.into();
-        let key = given.iter().fold(0, |key, word| scrambled(key ^ word));
+        let key = given.last().map_or(0, |&word| scrambled(word));
         Self { given, ..Self::with_key(key) }
     }
 

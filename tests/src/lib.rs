@@ -3,6 +3,7 @@
 //! The crates share one target folder, so the library is built once. Each needs a name of its own.
 
 pub mod callgrind;
+pub mod exact;
 pub mod paper;
 
 use p2vlmc_recorder::{BuildOptions, Project, Workload};

@@ -94,58 +94,55 @@ impl Spent {
         let column = usize::from(is_wanted.is_some());
         let runs = is_wanted
             .map_or(summary.tally.runs as usize, |all| all.iter().filter(|own| **own).count());
-        let samples = reader.each(
-            sampled_for(cost),
-            is_wanted.unwrap_or(&[]),
-            |texts, frames, weights| {
-                if weights[column] == 0.0 {
-                    return;
-                }
-                let amount = weights[column] / runs as f64;
-                let text = |number: u32| texts[number as usize].as_str();
-                let place = |frame: &Frame| {
-                    frame
-                        .place
-                        .filter(|place| frame.is_own && place.1 > 0)
-                        .map(|(file, line)| (text(file), line))
-                };
-                let is_traced = |(file, line): (&str, u32)| {
-                    summary.program.functions.iter().any(|own| {
-                        Path::new(&own.file).ends_with(file)
-                            && (own.blocks[0].line..=own.last_line).contains(&line)
-                    })
-                };
-                spent.total += amount;
-                *spent
-                    .stacks
-                    .entry(frames.iter().map(|frame| text(frame.function).to_owned()).collect())
-                    .or_default() += amount;
-                let Some(leaf) = frames.last() else { return };
-                foreign += if leaf.place.is_none() { amount } else { 0.0 };
-                let innermost = frames
-                    .iter()
-                    .enumerate()
-                    .rev()
-                    .find_map(|(depth, frame)| Some((depth, place(frame)?)));
-                let Some((depth, (file, number))) = innermost else { return };
-                own_total += amount;
-                traced += if frames.iter().filter_map(place).any(is_traced) { amount } else { 0.0 };
+        let weight = |run: usize| f64::from(is_wanted.and_then(|all| all.get(run)) == Some(&true));
+        let samples = reader.each(sampled_for(cost), weight, |texts, frames, weights| {
+            if weights[column] == 0.0 {
+                return;
+            }
+            let amount = weights[column] / runs as f64;
+            let text = |number: u32| texts[number as usize].as_str();
+            let place = |frame: &Frame| {
+                frame
+                    .place
+                    .filter(|place| frame.is_own && place.1 > 0)
+                    .map(|(file, line)| (text(file), line))
+            };
+            let is_traced = |(file, line): (&str, u32)| {
+                summary.program.functions.iter().any(|own| {
+                    Path::new(&own.file).ends_with(file)
+                        && (own.blocks[0].line..=own.last_line).contains(&line)
+                })
+            };
+            spent.total += amount;
+            *spent
+                .stacks
+                .entry(frames.iter().map(|frame| text(frame.function).to_owned()).collect())
+                .or_default() += amount;
+            let Some(leaf) = frames.last() else { return };
+            foreign += if leaf.place.is_none() { amount } else { 0.0 };
+            let innermost = frames
+                .iter()
+                .enumerate()
+                .rev()
+                .find_map(|(depth, frame)| Some((depth, place(frame)?)));
+            let Some((depth, (file, number))) = innermost else { return };
+            own_total += amount;
+            traced += if frames.iter().filter_map(place).any(is_traced) { amount } else { 0.0 };
 
-                let callee = frames[depth..].iter().find(|frame| !frame.is_own);
-                let (name, leaf) =
-                    (text(callee.unwrap_or(&frames[depth]).function), text(leaf.function));
-                let line = spent.lines.entry((file.to_owned(), number)).or_default();
-                line.text = source.text((file, number)).trim().to_owned();
-                line.amount += amount;
-                line.callees.entry(name.to_owned()).or_insert((0.0, callee.is_some())).0 += amount;
-                *line.leaves.entry(leaf.to_owned()).or_default() += amount;
-                for key in
-                    [line_key(file, &line.text), key(&["call", file, name]), key(&["leaf", leaf])]
-                {
-                    *spent.amounts.entry(key).or_default() += amount;
-                }
-            },
-        )?;
+            let callee = frames[depth..].iter().find(|frame| !frame.is_own);
+            let (name, leaf) =
+                (text(callee.unwrap_or(&frames[depth]).function), text(leaf.function));
+            let line = spent.lines.entry((file.to_owned(), number)).or_default();
+            line.text = source.text((file, number)).trim().to_owned();
+            line.amount += amount;
+            line.callees.entry(name.to_owned()).or_insert((0.0, callee.is_some())).0 += amount;
+            *line.leaves.entry(leaf.to_owned()).or_default() += amount;
+            for key in
+                [line_key(file, &line.text), key(&["call", file, name]), key(&["leaf", leaf])]
+            {
+                *spent.amounts.entry(key).or_default() += amount;
+            }
+        })?;
         spent.grain = spent.total / samples[column].max(1) as f64;
         spent.traced_share = if own_total > 0.0 { traced / own_total } else { 1.0 };
         // The priced functions have no lines either, and cost the same on every system.

@@ -37,8 +37,14 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
             let by = arguments.by.as_deref().map(growth).transpose()?;
             let (model, histogram) =
                 (&*stored.model(fitted, cost)?, stored.costs().histogram(cost)?);
-            let estimates = Estimates::new(model, &histogram, arguments.above)
-                .with_context(|| stored.cannot_solve())?;
+            let far = stored.far_tail(&session.store()?, cost)?;
+            let estimates = Estimates::new(
+                model,
+                &histogram,
+                arguments.above,
+                far.as_ref().map(|far| &far.found),
+            )
+            .with_context(|| stored.cannot_solve())?;
             let mut answer = Answer::new(&stored.sample.summary, model, &histogram, &estimates);
             answer.by = by;
             let time = Cost::BuiltIn(BuiltIn::Nanoseconds);

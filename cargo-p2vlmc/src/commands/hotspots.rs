@@ -6,7 +6,9 @@ use crate::status::Status;
 use crate::stored::{Stored, each_that_has};
 use crate::words::blame::ShownBlame;
 use crate::words::hotspots::ShownHotspots;
+use crate::{advice, console};
 use anyhow::{Result, ensure};
+use p2vlmc_analysis::far_tail::{FarTail, is_beyond};
 use p2vlmc_learner::Cost;
 
 #[derive(clap::Args)]
@@ -35,16 +37,56 @@ pub fn run(session: &Session, Arguments { name, cost, tail, per }: &Arguments) -
         |stored, (), asked| {
             stored.warn_if_edited();
             let summary = &stored.sample.summary;
-            if asked != Cost::Steps {
+            let far_level =
+                tail.filter(|&level| per.is_none() && is_beyond(summary.tally.runs, level));
+            let far_tail = |cost| {
+                anyhow::Ok(far_level.map(|_| stored.far_tail(&store, cost)).transpose()?.flatten())
+            };
+            let blame_of = |cost, far: &Option<FarTail>| {
+                stored.blame_with(
+                    cost,
+                    *tail,
+                    far.as_ref().zip(far_level).and_then(|(far, level)| far.above(level)).as_ref(),
+                )
+            };
+            let far = far_tail(asked)?;
+            let far_runs = far.as_ref().zip(far_level).and_then(|(far, level)| far.above(level));
+            if far_level.is_some()
+                && far_runs.is_none()
+                && stored.inputs().is_some_and(|own| own.seed().is_some())
+            {
+                let search = advice::command(&[
+                    "tail",
+                    stored.name(),
+                    "--cost",
+                    asked.name(stored.program()),
+                ]);
+                console::note(format!(
+                    "the sample has few runs above that quantile, or none; `{search}` finds more"
+                ));
+            }
+            // The searched runs of a named cost have their steps.
+            if asked != Cost::Steps && (far_runs.is_none() || matches!(asked, Cost::BuiltIn(_))) {
                 ensure!(per.is_none(), "`--per` works with steps only");
-                let (cost, blame) = stored.blame(asked, *tail)?;
+                let (cost, blame) = blame_of(asked, &far)?;
                 return session
                     .print(&ShownBlame::new(summary, cost, &blame))
                     .map(|()| Status::Done);
             }
-            let leading = stored.counted_cost().filter(|_| cost.is_none() && per.is_none());
-            let blame = leading.map(|cost| stored.blame(Cost::BuiltIn(cost), *tail)).transpose()?;
-            let hotspots = stored.hotspots(*tail, per.as_deref())?;
+            let mut blame = None;
+            if let Some(leading) =
+                stored.counted_cost().filter(|_| cost.is_none() && per.is_none()).map(Cost::BuiltIn)
+            {
+                // Beside searched runs, the sample's one costliest run would only mislead.
+                let own = far_tail(leading)?;
+                blame = (own.is_some() || far_runs.is_none())
+                    .then(|| blame_of(leading, &own))
+                    .transpose()?;
+            }
+            let mut hotspots = stored.hotspots(*tail, per.as_deref())?;
+            if let Some((runs, level)) = far_runs.zip(far_level) {
+                hotspots.look_into(&runs, level)?;
+            }
             let mut shown = ShownHotspots::new(summary, &hotspots, per.as_deref());
             shown.counted =
                 blame.as_ref().map(|(cost, blame)| ShownBlame::new(summary, *cost, blame));

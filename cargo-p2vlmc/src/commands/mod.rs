@@ -17,6 +17,7 @@ mod replay;
 mod report;
 mod run;
 mod sample;
+mod tail;
 
 use crate::session::Session;
 use crate::status::Status;
@@ -44,6 +45,8 @@ pub enum Command {
     Dist(dist::Arguments),
     /// Show where a cost goes, and what the slowest runs do differently
     Hotspots(hotspots::Arguments),
+    /// Measure how rare the costliest runs are, far beyond any sample, and save the costliest input
+    Tail(tail::Arguments),
     /// Do one run again, with its output and its path
     Replay(replay::Arguments),
     /// Judge the code against a git revision or a baseline, or save a baseline
@@ -83,6 +86,7 @@ impl Command {
             Self::Run(arguments) => run::run(session, arguments),
             Self::Dist(arguments) => dist::run(session, arguments),
             Self::Hotspots(arguments) => hotspots::run(session, arguments),
+            Self::Tail(arguments) => tail::run(session, arguments),
             Self::Replay(arguments) => replay::run(session, arguments),
             Self::Diff(arguments) => diff::run(session, arguments),
             Self::Report(arguments) => report::run(session, arguments),

@@ -2,34 +2,42 @@
 
 use crate::arguments::{DEFAULT_SEED, seconds};
 use crate::console::{self, count, counted};
+use crate::input;
 use crate::session::Session;
 use crate::status::Status;
 use crate::stored::Stored;
 use crate::words::outcomes::outcome_in_words;
 use anyhow::{Context, Result, bail, ensure};
+use p2vlmc::SavedTape;
 use p2vlmc_analysis::{Parting, steps_of};
 use p2vlmc_learner::{Cost, Observation, Runs};
 use p2vlmc_recorder::{Counter, Order, Recorder, Shown, run_name};
 use p2vlmc_traces::{
-    BuiltIn, CorpusFile, Counted, Event, Inputs, Limits, ObservationId, Program, Run,
+    BuiltIn, CorpusFile, Counted, Event, Input, InputList, Inputs, Limits, ObservationId, Program,
+    Run,
 };
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Without `--full`, a longer path shows this many steps at its start and at its end.
 const SHOWN_STEPS: usize = 300;
+/// That is a tape of 15 million words.
+const MAX_TAPE_BYTES: u64 = 256 * input::MIB;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A workload's function name, or its path
     name: String,
     /// The run's number, from 0, or its file in a corpus
-    #[arg(long, value_name = "I")]
-    run: String,
+    #[arg(long, value_name = "I", required_unless_present = "input")]
+    run: Option<String>,
+    /// Run an input that `tail` saved, or for a workload over files, any file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["run", "seed", "debugger"])]
+    input: Option<PathBuf>,
     /// Take the input from this seed, as for a run that `diff` names [default: the sample's]
     #[arg(long)]
     seed: Option<u64>,
@@ -64,11 +72,10 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let recorder = Recorder::start(workload, limits, shown)?;
     let (program, inputs) = (&recorder.program, recorder.inputs(seed)?);
     let sampled_inputs = origin.map(|origin| &origin.inputs);
-    let number = current_number(
-        &inputs,
-        sampled_inputs.filter(|_| arguments.seed.is_none()),
-        &arguments.run,
-    )?;
+    let sampled = sampled_inputs.filter(|_| arguments.seed.is_none());
+    let number =
+        arguments.run.as_ref().map_or(Ok(0), |asked| current_number(&inputs, sampled, asked))?;
+    let given = arguments.input.as_deref().map(|path| read_input(&recorder, path)).transpose()?;
     if let Some(debugger) = &arguments.debugger {
         drop(recorder);
         console::note("set breakpoints, then type `run`");
@@ -78,8 +85,9 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         });
     }
 
-    let batch = recorder.job().record(&inputs.of_runs(number..number + 1), number)?;
-    let now = batch.unpack(program, |run| inputs.of_run(run))?.remove(0);
+    let input = given.clone().unwrap_or_else(|| inputs.of_run(number));
+    let batch = recorder.job().record(&InputList::Each(vec![input.clone()]), number)?;
+    let now = batch.unpack(program, |_| input.clone())?.remove(0);
     let (mut costs, observations) =
         totals(&Runs::new(program, std::slice::from_ref(&batch.chunk)))?;
     let sampled_counts = stored.as_ref().and_then(|own| own.sample.summary.counted.as_ref());
@@ -87,7 +95,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     if !is_steps_only {
         let order =
             Order { runs: number..number + 1, doubtful: &batch.doubtful, stacks_among: None };
-        match built_in_totals(session, &recorder, &inputs, &order, sampled_counts) {
+        match built_in_totals(session, &recorder, &inputs, &order, given, sampled_counts) {
             Ok(totals) => totals
                 .into_iter()
                 .for_each(|(cost, total)| _ = costs.entry(cost.name()).or_insert(total)),
@@ -97,7 +105,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let (path, steps_left_out) = shown_path(&now, program, arguments.full);
     let mut replayed = Replayed {
         workload: &workload.name,
-        run: number,
+        run: arguments.run.is_some().then_some(number),
         outcome: now.outcome.name(),
         cause: batch.tally.ending(now.outcome).first_cause.clone(),
         costs,
@@ -109,11 +117,15 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         heading: format!(
             "{}, {}: {}",
             workload.name,
-            run_name(Some(&inputs), number),
+            arguments
+                .input
+                .as_ref()
+                .map_or(run_name(Some(&inputs), number), |path| path.display().to_string()),
             outcome_in_words(now.outcome)
         ),
     };
-    if let Some((stored, sampled_inputs)) = stored.as_ref().zip(sampled_inputs)
+    if let Some((stored, sampled_inputs)) =
+        stored.as_ref().zip(sampled_inputs).filter(|_| arguments.run.is_some())
         && let Some(stored_number) = stored_number(sampled_inputs, &inputs, number)
         && let Some(before) =
             stored.sample.run(stored_number).map_err(p2vlmc_learner::Error::from)?
@@ -128,7 +140,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
                 stored.program().describe(before)
             )
         };
-        replayed.run = stored_number;
+        replayed.run = Some(stored_number);
         replayed.difference = parting.filter(|_| has_paths).map(in_words);
         if let (false, Some(counted), Some(&now)) =
             (has_paths, &stored.sample.summary.counted, replayed.costs.get("instructions"))
@@ -143,20 +155,37 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     Ok(Status::Done)
 }
 
+fn read_input(recorder: &Recorder<'_>, path: &Path) -> Result<Input> {
+    if recorder.takes_files() {
+        // The run starts in its package's folder.
+        let file = path.canonicalize().ok().filter(|file| file.is_file());
+        return Ok(Input::File(file.with_context(|| input::cannot_read(path))?));
+    }
+    let parse =
+        |text: &str| text.parse::<SavedTape>().context("it is not an input that `tail` saved");
+    Ok(Input::Tape(input::parse(path, MAX_TAPE_BYTES, parse)?.0))
+}
+
 /// The only run's, from the build with no probes, which shows no output.
 fn built_in_totals(
     session: &Session,
     recorder: &Recorder<'_>,
     inputs: &Inputs,
     order: &Order<'_>,
+    given: Option<Input>,
     sampled: Option<&Counted>,
 ) -> Result<Vec<(BuiltIn, u64)>> {
     let plain = session.plain(recorder.workload)?;
     let mut counter = Counter::start(&plain, inputs, recorder.limits)?
         .with_measure(sampled.is_some_and(|own| own.has_measure));
-    let counts = counter.count(order, 1, |_| ())?;
+    let is_given = given.is_some();
+    let counts = match given {
+        Some(input) => counter.count_listed(InputList::Each(vec![input]), false)?,
+        None => counter.count(order, 1, |_| ())?,
+    };
     let row = counts.counted.rows()?.remove(0);
-    let times = counter.time(order.runs.clone(), &counts.doubtful)?;
+    let times =
+        if is_given { Vec::new() } else { counter.time(order.runs.clone(), &counts.doubtful)? };
     let time = times.into_iter().filter(|&time| time > 0).map(|time| (BuiltIn::Nanoseconds, time));
     Ok(counts.counted.costs.iter().map(|&cost| (cost, row.total(cost))).chain(time).collect())
 }
@@ -236,7 +265,7 @@ fn shown_path<'a>(run: &Run, program: &'a Program, is_full: bool) -> (Vec<(&'a s
 #[derive(Serialize)]
 struct Replayed<'a> {
     workload: &'a str,
-    run: u64,
+    run: Option<u64>,
     outcome: &'static str,
     cause: Option<String>,
     costs: BTreeMap<&'a str, u64>,

@@ -79,10 +79,8 @@ pub fn measure(
     let (mut runs, mut tally) =
         (wanted.runs.clone().unwrap_or(0..runs_without_steps), Tally::default());
     if has_events {
-        let goal = wanted
-            .runs
-            .clone()
-            .map_or(Goal::Settle { budget: wanted.budget, runs_without_steps }, Goal::Runs);
+        let goal =
+            wanted.runs.clone().map_or(Goal::Settle { budget: wanted.budget, work }, Goal::Runs);
         (tally, stop) = record(session, recorder, inputs, &goal, |batch, _| {
             doubtful.extend(batch.doubtful);
             take(batch.chunk).map(ControlFlow::Continue)

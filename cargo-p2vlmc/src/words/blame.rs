@@ -25,6 +25,18 @@ pub struct ShownBlame<'a> {
     inputs: Option<&'a Inputs>,
 }
 
+/// What follows "the costliest". Searched runs come with the quantile that they stand for.
+pub fn tail_runs(runs: u64, searched_above: Option<f64>) -> String {
+    match searched_above {
+        Some(quantile) => format!(
+            "{:.0e} of all runs, going by {},",
+            1.0 - quantile,
+            counted(runs, "searched run")
+        ),
+        None => counted(runs, "run"),
+    }
+}
+
 impl<'a> ShownBlame<'a> {
     pub fn new(summary: &'a Summary, cost: BuiltIn, blame: &'a Blame) -> Self {
         let inputs = summary.origin.as_ref().map(|origin| &origin.inputs);
@@ -81,7 +93,12 @@ impl fmt::Display for ShownBlame<'_> {
             counted(blame.runs, "run")
         )?;
         if let Some(tail) = &blame.tail {
-            writeln!(f, "  the costliest {} had {}", counted(tail.runs, "run"), real(tail.mean))?;
+            writeln!(
+                f,
+                "  the costliest {} had {}",
+                tail_runs(tail.runs, tail.is_searched.then_some(tail.quantile)),
+                real(tail.mean)
+            )?;
         }
         if cut_off_runs > 0 {
             writeln!(f, "  {} met a limit and would have cost more", counted(cut_off_runs, "run"))?;

@@ -4,7 +4,7 @@ use super::growth::ShownGrowth;
 use super::outcomes::{ByOutcome, outcome_in_words};
 use crate::console::{self, count, counted, percent, real};
 use crate::pictures::plot;
-use p2vlmc_analysis::{Estimates, Figure, LEVELS, Question};
+use p2vlmc_analysis::{Basis, Estimates, Figure, Question};
 use p2vlmc_learner::{Distribution, Histogram, Model};
 use p2vlmc_traces::Summary;
 use serde::Serialize;
@@ -21,6 +21,8 @@ pub struct Answer<'a> {
     sd: f64,
     quantiles: BTreeMap<String, u64>,
     above: Option<f64>,
+    /// If the tail is heavy, the power with which its chance falls.
+    heavy_tail: Option<f64>,
     outcomes: ByOutcome<f64>,
     /// Each of the figures above, with its interval.
     figures: Vec<NamedFigure<'a>>,
@@ -65,21 +67,23 @@ impl<'a> Answer<'a> {
         estimates: &'a Estimates,
     ) -> Self {
         let (totals, figures) = (&estimates.solution.totals, estimates.figures.iter());
+        let value_of = |is_it: fn(Question) -> bool| {
+            figures.clone().find(|own| is_it(own.question)).map(|own| own.value)
+        };
+        let quantile = |figure: &Figure| match figure.question {
+            Question::Quantile(level) => Some((level.to_string(), figure.value as u64)),
+            _ => None,
+        };
         Self {
             workload: &summary.name,
             cost: model.cost.name(&summary.program),
             scheme: model.scheme().name(),
             runs: histogram.runs(),
-            mean: totals.mean(),
-            sd: totals.sd(),
-            quantiles: LEVELS
-                .iter()
-                .map(|&level| (level.to_string(), totals.quantile(level)))
-                .collect(),
-            above: figures
-                .clone()
-                .find(|own| matches!(own.question, Question::Above(_)))
-                .map(|own| own.value),
+            mean: value_of(|own| own == Question::Mean).unwrap_or_default(),
+            sd: value_of(|own| own == Question::Sd).unwrap_or_default(),
+            quantiles: figures.clone().filter_map(quantile).collect(),
+            above: value_of(|own| matches!(own, Question::Above(_))),
+            heavy_tail: estimates.heavy_tail,
             outcomes: ByOutcome(estimates.solution.outcomes),
             figures: figures
                 .map(|figure| NamedFigure { name: name(figure.question), figure })
@@ -116,6 +120,9 @@ impl fmt::Display for Answer<'_> {
             console::table(&rows, 1),
             count(self.largest_sampled)
         )?;
+        self.heavy_tail
+            .iter()
+            .try_for_each(|&index| writeln!(f, "  {}", heavy_tail_in_words(index)))?;
         if let Some(NativeTime { runs, median_and_p99 }) = self.time {
             let bound = if self.cut_off_runs > 0 { "≥ " } else { "" };
             let [median, p99] =
@@ -137,32 +144,48 @@ impl fmt::Display for Answer<'_> {
     }
 }
 
+/// What to say under the figures of a heavy tail, which falls with this power.
+pub fn heavy_tail_in_words(index: f64) -> String {
+    format!(
+        "the tail is heavy (its chance falls about as the cost to the power -{index:.1}), so rare runs decide the mean"
+    )
+}
+
 /// A figure's name, its value, its interval and any caution.
 pub fn cells(figure: &Figure) -> Vec<String> {
+    let as_chance: fn(f64) -> String = match figure.interval.1 {
+        Some(..1e-3) => {
+            |chance| if chance > 0.0 { format!("{chance:.1e}") } else { "0".to_owned() }
+        }
+        _ => percent,
+    };
     let (title, show): (String, fn(f64) -> String) = match figure.question {
         Question::Mean | Question::Sd => (name(figure.question), real),
         Question::Quantile(_) => (name(figure.question), |value| count(value as u64)),
-        Question::Above(_) => (name(figure.question), percent),
-        Question::Outcome(outcome) => (outcome_in_words(outcome).to_owned(), percent),
+        Question::Above(_) => (name(figure.question), as_chance),
+        Question::Outcome(outcome) => (outcome_in_words(outcome).to_owned(), as_chance),
     };
     let interval = match figure.interval {
-        (low, Some(high)) if !figure.lower_bound => format!("{} to {}", show(low), show(high)),
-        (low, _) => format!("{} or more", show(low)),
+        (low, None) => format!("{} or more", show(low)),
+        (low, _) if figure.lower_bound => format!("{} or more", show(low)),
+        (0.0, Some(high)) if figure.beyond_sample => format!("below {}", show(high)),
+        (low, Some(high)) => format!("{} to {}", show(low), show(high)),
     };
     let value = format!("{}{}", if figure.lower_bound { "≥ " } else { "" }, show(figure.value));
-    vec![
-        title,
-        value,
-        interval,
-        if figure.beyond_sample { "beyond the sample" } else { "" }.to_owned(),
-    ]
+    let (value, caution) = match figure.basis {
+        Basis::Runs => (value, ""),
+        Basis::Chain => (value, "the chain's estimate, beyond the sample"),
+        Basis::Search => (value, "measured by `tail`"),
+        Basis::Nothing => ("unknown".to_owned(), "beyond the sample"),
+    };
+    vec![title, value, interval, caution.to_owned()]
 }
 
 fn name(question: Question) -> String {
     match question {
         Question::Mean => "mean".to_owned(),
         Question::Sd => "sd".to_owned(),
-        Question::Quantile(level) => format!("p{}", (level * 1e4).round() / 100.0),
+        Question::Quantile(level) => format!("p{}", (level * 1e15).round() / 1e13),
         Question::Above(value) => format!("P(> {value})"),
         Question::Outcome(outcome) => outcome.name().to_owned(),
     }

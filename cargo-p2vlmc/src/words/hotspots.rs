@@ -1,6 +1,6 @@
 //! A profile, as `hotspots` prints it.
 
-use super::blame::ShownBlame;
+use super::blame::{ShownBlame, tail_runs};
 use super::history::Explained;
 use super::lines::{branches, line_name, way};
 use super::time::ShownTime;
@@ -118,7 +118,8 @@ impl fmt::Display for ShownHotspots<'_> {
 
 impl ShownHotspots<'_> {
     fn write_tail(&self, f: &mut fmt::Formatter<'_>, tail: &Tail) -> fmt::Result {
-        let (extra, runs) = (tail.mean_steps - self.hotspots.mean_steps, counted(tail.runs, "run"));
+        let extra = tail.mean_steps - self.hotspots.mean_steps;
+        let runs = tail_runs(tail.runs, tail.is_searched.then_some(tail.quantile));
         writeln!(
             f,
             "\nThe slowest {runs} took {}, or {} more than the mean:",

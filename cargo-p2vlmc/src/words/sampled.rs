@@ -3,10 +3,14 @@
 use super::outcomes::{ByOutcome, outcome_in_words};
 use crate::console::counted;
 use crate::shard::Shard;
+use p2vlmc_analysis::source::unreached_lines;
 use p2vlmc_recorder::{Stop, run_name};
 use p2vlmc_traces::{BuiltIn, Inputs, Outcome, Summary, Tally};
 use serde::Serialize;
 use std::fmt;
+
+/// Text names this many of the lines that no run reached. JSON has them all.
+const NAMED_LINES: usize = 8;
 
 #[derive(Serialize)]
 pub struct Sampled {
@@ -29,6 +33,8 @@ pub struct Sampled {
     /// With 95% confidence, every path that is at least this likely is in the sample.
     unseen_below: Option<f64>,
     nondeterminism: Option<String>,
+    /// The file and line of each block that no run reached, in the traced functions that some run entered.
+    unreached: Vec<String>,
     #[serde(skip)]
     is_corpus: bool,
 }
@@ -55,13 +61,17 @@ impl Sampled {
             unseen_below: matches!(inputs, Some(Inputs::Seeded(_)))
                 .then(|| p2vlmc_analysis::unseen_below(tally.runs)),
             nondeterminism: origin.as_ref().and_then(|origin| origin.nondeterminism.clone()),
+            unreached: unreached_lines(summary)
+                .iter()
+                .map(|(file, line)| format!("{file}:{line}"))
+                .collect(),
             is_corpus,
         }
     }
 
     pub fn of_shard(summary: &Summary, shard: Shard) -> Self {
         let whole = Self::new(summary, Stop::Requested);
-        Self { shard: Some(shard.to_string()), unseen_below: None, ..whole }
+        Self { shard: Some(shard.to_string()), unseen_below: None, unreached: Vec::new(), ..whole }
     }
 }
 
@@ -103,6 +113,15 @@ impl fmt::Display for Sampled {
                 f,
                 "\n  a path taken less than once in {rarity} may have been missed (95% confidence)"
             )?;
+        }
+        if !self.unreached.is_empty() {
+            let (named, others) = self.unreached.split_at(self.unreached.len().min(NAMED_LINES));
+            let more = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", and {} more", others.len())
+            };
+            write!(f, "\n  no run reached {}{more}", named.join(", "))?;
         }
         self.failures.iter().try_for_each(|failure| write!(f, "\n  {failure}"))
     }

@@ -37,7 +37,7 @@ pub struct Board {
     /// A slot for each thread.
     pub slots: [Slot; SLOTS],
     /// The results of the runs that have ended, each as a [`RunCounts`].
-    results: [[AtomicU64; 9]; MAX_REQUEST_RUNS],
+    results: [[AtomicU64; 10]; MAX_REQUEST_RUNS],
     pub(super) sample_words_used: AtomicU64,
     pub(super) samples: [AtomicU64; SAMPLE_WORDS],
     /// Each return address that has been translated, with its rule. The recorder fills it in.
@@ -105,6 +105,8 @@ pub struct RunCounts {
     pub work: u64,
     /// The system calls of the whole call, on its own thread.
     pub system_calls: u64,
+    /// The length of its tape.
+    pub words_drawn: u64,
     /// Its least time, if it was timed.
     pub nanoseconds: u64,
 }
@@ -194,6 +196,7 @@ impl Board {
             peak_bytes,
             work,
             system_calls,
+            words_drawn,
             nanoseconds,
         } = run;
         let words = [
@@ -205,6 +208,7 @@ impl Board {
             peak_bytes,
             work,
             system_calls,
+            words_drawn,
             nanoseconds,
         ];
         self.results[position].iter().zip(words).for_each(|(cell, word)| cell.store(word, Relaxed));
@@ -222,6 +226,7 @@ impl Board {
             peak_bytes,
             work,
             system_calls,
+            words_drawn,
             nanoseconds,
         ] = self.results[position].each_ref().map(|cell| cell.load(Relaxed));
         RunCounts {
@@ -233,6 +238,7 @@ impl Board {
             peak_bytes,
             work,
             system_calls,
+            words_drawn,
             nanoseconds,
         }
     }

@@ -12,6 +12,7 @@ pub struct Group {
     pub priced: u64,
     pub work: u64,
     pub system_calls: u64,
+    pub words_drawn: Vec<u64>,
     pub tally: Tally,
     pub samples: Vec<StackSample>,
     pub tree: Tree,
@@ -35,7 +36,17 @@ impl Gathered {
 
     pub fn add(
         &mut self,
-        Group { rows, priced, work, system_calls, mut tally, mut samples, tree, has_measure }: Group,
+        Group {
+            rows,
+            priced,
+            work,
+            system_calls,
+            words_drawn,
+            mut tally,
+            mut samples,
+            tree,
+            has_measure,
+        }: Group,
     ) {
         let runs = self.next_run..self.next_run + tally.runs;
         self.next_run = runs.end;
@@ -45,6 +56,7 @@ impl Gathered {
         let (chunk, reached) = self.writer.finish(runs);
         tally.reached = reached;
         self.counts.chunks.push(chunk);
+        self.counts.words_drawn.extend(words_drawn);
         self.counts.work += work;
         self.counts.system_calls += system_calls;
         self.counts.tally.append(tally);

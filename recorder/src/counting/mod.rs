@@ -79,6 +79,8 @@ pub struct Counts {
     pub work: u64,
     /// The system calls of those.
     pub system_calls: u64,
+    /// The length of each one's tape, if their inputs were listed.
+    pub words_drawn: Vec<u64>,
 }
 
 impl<'a> Counter<'a> {
@@ -122,15 +124,41 @@ impl<'a> Counter<'a> {
 
     /// Counts runs on so many jobs. `tell` gets how many are done, from time to time.
     pub fn count(&mut self, order: &Order<'_>, jobs: usize, tell: impl Fn(u64)) -> Result<Counts> {
-        if let Some(obstacle) = &self.obstacle {
-            bail!("`{}` cannot be counted: {obstacle}", self.workload.name);
-        }
+        self.check_for_obstacle()?;
         let counts = self.count_once(order, jobs, &tell)?;
         // Only some runs call `measure`. The others must then count nothing, wherever they come.
         if counts.counted.has_measure && !std::mem::replace(&mut self.pilot.has_measure, true) {
             return self.count_once(order, jobs, &tell);
         }
         Ok(counts)
+    }
+
+    /// Counts runs of any inputs, in one job, and numbers them from zero. Several threads may call this at once.
+    ///
+    /// No run with probes has shown which of them end, so each is counted only up to the limit.
+    pub fn count_listed(&self, inputs: InputList, has_stacks: bool) -> Result<Counts> {
+        self.check_for_obstacle()?;
+        let (runs, mut gathered) = (inputs.len() as u64, Gathered::new(0));
+        let doubtful = &Vec::from_iter(0..runs);
+        let order = Order { runs: 0..runs, doubtful, stacks_among: has_stacks.then_some(runs) };
+        for start in (0..inputs.len()).step_by(MAX_REQUEST_RUNS) {
+            let part = start..inputs.len().min(start + MAX_REQUEST_RUNS);
+            let numbers = part.start as u64..part.end as u64;
+            gathered.add(self.count_group(
+                inputs.part(part),
+                numbers,
+                &order,
+                &AtomicBool::new(false),
+            )?);
+        }
+        Ok(self.finish(gathered))
+    }
+
+    fn check_for_obstacle(&self) -> Result<()> {
+        match &self.obstacle {
+            Some(obstacle) => bail!("`{}` cannot be counted: {obstacle}", self.workload.name),
+            None => Ok(()),
+        }
     }
 
     /// The native time of each of the first of these runs. A doubtful one's is zero.
@@ -180,7 +208,12 @@ impl<'a> Counter<'a> {
                         && number < groups.end
                     {
                         let runs = number * size..end.min((number + 1).saturating_mul(size));
-                        let group = self.count_group(runs, order, is_cancelled);
+                        let group = self.count_group(
+                            self.inputs.of_runs(runs.clone()),
+                            runs,
+                            order,
+                            is_cancelled,
+                        );
                         let has_failed = group.is_err();
                         if to_taker.send((number, group)).is_err() || has_failed {
                             break;
@@ -201,25 +234,30 @@ impl<'a> Counter<'a> {
             drop(counted);
             result
         })?;
+        Ok(self.finish(gathered))
+    }
 
+    fn finish(&self, gathered: Gathered) -> Counts {
         let sees_allocations = self.pilot.sees_allocations
             || self.idle().iter().any(|own| own.board().sees_allocations.load(Relaxed) != 0);
         let mut counts = gathered.finish(&self.workload.workspace_root, &self.library);
         counts.counted.costs = BuiltIn::ALL[..if sees_allocations { 4 } else { 1 }].to_vec();
         counts.counted.variation = self.pilot.variation;
         counts.counted.has_measure |= self.pilot.has_measure;
-        Ok(counts)
+        counts
     }
 
     /// A child that a run has ended is followed by a new one, which starts at the next run.
     fn count_group(
         &self,
+        inputs: InputList,
         runs: Range<u64>,
         order: &Order<'_>,
         is_cancelled: &AtomicBool,
     ) -> Result<Group> {
         let mut worker = self.take_worker()?;
-        let mut errand = self.pilot.errand(self.inputs.of_runs(runs.clone()));
+        let is_listed = matches!(inputs, InputList::Each(_));
+        let mut errand = self.pilot.errand(inputs);
         (errand.doubtful, errand.limit) =
             (positions(order.doubtful, runs.clone()), self.limits.max_steps);
         if let Some(all) = order.stacks_among {
@@ -262,6 +300,7 @@ impl<'a> Counter<'a> {
                     group.rows.push(Row { outcome, totals });
                     group.priced += run.priced;
                     group.work += run.work;
+                    group.words_drawn.extend(is_listed.then_some(run.words_drawn));
                     group.system_calls += run.system_calls;
                 }
             }

@@ -49,7 +49,10 @@ pub fn each(
 fn start_of(input: &Input) -> (RunRng, Option<&Path>, [u64; 2]) {
     match input {
         &Input::Seed { seed, run } => (RunRng::new(seed, run), None, [seed, run]),
-        Input::Tape(words) => (RunRng::from_tape(&words[..]), None, [0; 2]),
+        Input::Tape(tape) => {
+            let (&keys, words) = tape.split_first().unwrap_or((&0, &[]));
+            (RunRng::from_tape(words), None, [keys, 0])
+        }
         Input::File(path) => (RunRng::new(0, 0), Some(path), [0; 2]),
     }
 }

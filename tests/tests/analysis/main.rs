@@ -7,6 +7,7 @@ mod export;
 mod import;
 mod models;
 mod report;
+mod tail;
 
 use p2vlmc_learner::Distribution;
 use p2vlmc_tests::Fixture;

@@ -1,4 +1,4 @@
-//! The recorder as a library, on inputs that no command gives it yet.
+//! The recorder as a library.
 
 use p2vlmc::prelude::*;
 use p2vlmc_recorder::{BuildOptions, Project, Recorder, Shown};
@@ -38,7 +38,11 @@ fn a_tape_gives_the_run_that_it_was_recorded_from() {
         job.evaluate(&Vec::from_iter((0..200).map(|run| Input::Seed { seed: 9, run }))).unwrap();
     let tape = |(run, seeded): (u64, &p2vlmc_traces::Run)| {
         let words = RunRng::new(9, run).random_iter::<u64>();
-        Input::Tape(words.take(seeded.measurements.words_drawn.unwrap() as usize).collect())
+        Input::Tape(
+            [0].into_iter()
+                .chain(words.take(seeded.measurements.words_drawn.unwrap() as usize))
+                .collect(),
+        )
     };
     let taped = job.evaluate(&Vec::from_iter((0..).zip(&seeded).map(tape))).unwrap();
     assert!(seeded.iter().any(|run| run.measurements.steps > 4));
@@ -47,8 +51,9 @@ fn a_tape_gives_the_run_that_it_was_recorded_from() {
         assert_eq!(taped.measurements.words_drawn, Some(taped.measurements.steps));
     }
 
-    let chosen =
-        job.evaluate(&[vec![1, 1, 0], vec![1, 2], vec![1, 3, 5, 4, 0]].map(Input::Tape)).unwrap();
+    let chosen = job
+        .evaluate(&[vec![9, 1, 1, 0], vec![9, 1, 2], vec![9, 1, 3, 5, 4, 0]].map(Input::Tape))
+        .unwrap();
     let found = chosen
         .iter()
         .map(|run| (run.outcome, run.measurements.steps, run.measurements.words_drawn));

@@ -5,9 +5,11 @@ use crate::pictures::chart::{Axis, BOTTOM, LEFT, RIGHT, TOP, frame};
 use crate::pictures::plot;
 use maud::{Markup, html};
 use p2vlmc_learner::Distribution;
+use p2vlmc_search::Point;
 use std::fmt::Write;
 
 const BARS: u64 = 60;
+const SEARCHED_POINTS: usize = 100;
 /// A model's tail is drawn for this many powers of ten beyond what the runs can show.
 const DECADES_BEYOND: f64 = 2.0;
 
@@ -67,11 +69,21 @@ pub fn masses(cost: &str, truth: &Distribution, model: &Distribution) -> Markup 
     )
 }
 
-/// The probability of exceeding each cost, on a log scale.
-pub fn tails(cost: &str, truth: &Distribution, model: &Distribution, runs: u64) -> Markup {
+/// The probability of exceeding each cost, on a log scale. `searched` is drawn with the band of its intervals.
+pub fn tails(
+    cost: &str,
+    truth: &Distribution,
+    model: &Distribution,
+    runs: u64,
+    searched: &[Point],
+) -> Markup {
     let lowest = -((runs as f64).log10().ceil() + DECADES_BEYOND);
+    let lowest = searched.last().map_or(lowest, |last| lowest.min(last.chance.log10().floor()));
     let first = truth.quantile(0.0).min(model.quantile(1e-4));
-    let last = truth.quantile(1.0).max(model.quantile(1.0 - 10f64.powf(lowest)));
+    let last = truth
+        .quantile(1.0)
+        .max(model.quantile(1.0 - 10f64.powf(lowest)))
+        .max(searched.last().map_or(0, |last| last.cost));
     let x = Axis {
         values: (first as f64 - 1.0, last as f64 + 1.0 + (last - first) as f64 / 50.0),
         pixels: (LEFT, RIGHT),
@@ -94,8 +106,20 @@ pub fn tails(cost: &str, truth: &Distribution, model: &Distribution, runs: u64) 
         }
         path + &format!("V{TOP}H{LEFT}")
     };
-    let marks =
-        html! { path.line.truth d=(staircase(truth)) {} path.line.model d=(staircase(model)) {} };
+    let corner =
+        |cost: u64, chance: f64| format!("{} {}L", x.at(cost as f64), y.at(chance.log10()));
+    let drawn = || {
+        searched
+            .iter()
+            .step_by(searched.len().div_ceil(SEARCHED_POINTS).max(1))
+            .chain(searched.last())
+    };
+    let path = |corners: String| format!("M{}", corners.trim_end_matches('L'));
+    let upper = drawn().map(|own| corner(own.cost, own.interval.1));
+    let band =
+        path(upper.chain(drawn().rev().map(|own| corner(own.cost, own.interval.0))).collect());
+    let line = path(drawn().map(|own| corner(own.cost, own.chance)).collect());
+    let marks = html! { @if !searched.is_empty() { path.band.searched d=(band) {} path.line.searched d=(line) {} } path.line.truth d=(staircase(truth)) {} path.line.model d=(staircase(model)) {} };
     let label = |tick: f64| if tick == 0.0 { "1".to_owned() } else { format!("1e{tick}") };
     frame(
         ("chance of exceeding it", cost),

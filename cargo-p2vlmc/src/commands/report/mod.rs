@@ -14,7 +14,7 @@ use crate::session::Session;
 use crate::status::Status;
 use crate::store::Store;
 use crate::stored::Stored;
-use crate::words::distribution::cells;
+use crate::words::distribution::{cells, heavy_tail_in_words};
 use crate::words::growth::ShownGrowth;
 use crate::words::history::Explained;
 use crate::words::hotspots::function_name;
@@ -25,8 +25,9 @@ use crate::words::time::ShownTime;
 use anyhow::{Context, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use p2vlmc_analysis::blame::{HotFunction, Hotspots};
+use p2vlmc_analysis::far_tail::FarTail;
 use p2vlmc_analysis::{Comparison, Estimates};
-use p2vlmc_learner::{Cost, Distances, Histogram, Model};
+use p2vlmc_learner::{Cost, Distances, Histogram, Model, Scheme};
 use p2vlmc_recorder::run_name;
 use p2vlmc_traces::{BuiltIn, Inputs};
 use std::path::{Path, PathBuf};
@@ -124,7 +125,7 @@ fn workload(
     Ok(html! {
         p.lead { (counted(summary.tally.runs, "run")) @if has_steps { ", " (counted(summary.tally.steps, "step")) } }
         @for (rank, &cost) in shown.iter().enumerate() {
-            (distribution(stored, &*stored.model(&fitted, cost)?, &stored.costs().histogram(cost)?, fresh.get(cost.name(stored.program())))?)
+            (distribution(stored, &*stored.model(&fitted, cost)?, &stored.costs().histogram(cost)?, fresh.get(cost.name(stored.program())), stored.far_tail(store, cost)?.as_ref())?)
             @if matches!(cost, Cost::BuiltIn(_)) && summary.counted.is_some() && (rank == 0 || cost == Cost::BuiltIn(BuiltIn::Allocations)) {
                 (stacks::section(stored, cost, sharing)?)
             }
@@ -178,10 +179,12 @@ fn distribution(
     model: &Model,
     training: &Histogram,
     fresh: Option<&Histogram>,
+    far: Option<&FarTail>,
 ) -> Result<Markup> {
     let cost = model.cost.name(stored.program());
-    let Estimates { solution, figures } =
-        Estimates::new(model, training, None).with_context(|| stored.cannot_solve())?;
+    let Estimates { solution, figures, heavy_tail } =
+        Estimates::new(model, training, None, far.map(|far| &far.found))
+            .with_context(|| stored.cannot_solve())?;
     let (truth, runs) =
         (fresh.unwrap_or(training).distribution(), fresh.unwrap_or(training).runs());
     let Distances { ks, tv, .. } = truth.distances_to(&solution.totals);
@@ -201,10 +204,24 @@ fn distribution(
         }
         div.row {
             (chart::masses(cost, &truth, &solution.totals))
-            (chart::tails(cost, &truth, &solution.totals, runs))
+            (chart::tails(cost, &truth, &solution.totals, runs, far.map_or(&[], |far| far.found.curve.points())))
             table.figures {
-                tr { th {} th { "model" } th { "95% interval" } th {} }
+                tr { th {} th { "estimate" } th { "95% interval" } th {} }
                 @for figure in &figures { tr { @for cell in cells(figure) { td { (cell) } } } }
+            }
+        }
+        @if let Some(index) = heavy_tail { p.note { "Note that " (heavy_tail_in_words(index)) "." } }
+        @if let Some(far) = far {
+            p {
+                span.key.searched {} "The tail as `tail` measured it, down to " (format!("{:.0e}", far.found.curve.reached())) ". "
+                @match far.contradicts(&solution.totals) {
+                    _ if model.scheme() == Scheme::Histogram => "The model is the histogram, which ends at its costliest run.",
+                    None => b.good { "The chain agrees with it." },
+                    Some([(first, _), (last, chance)]) => b.bad {
+                        "The chain is wrong from " (count(first.cost)) " on: it gives more than " (count(last.cost)) " a chance of "
+                        (format!("{chance:.1e}, and the search {:.1e}", last.chance)) "."
+                    },
+                }
             }
         }
         details { summary { "How the model was chosen" } pre { (Description::new(model, stored.program())) } }

@@ -130,7 +130,13 @@ fn attempt(
     );
     let counts = board.take_counts();
     let system_calls = slot.system_calls.load(Relaxed).wrapping_sub(calls_before);
-    RunCounts { ending, work: work.max(counts.instructions), system_calls, ..counts }
+    RunCounts {
+        ending,
+        work: work.max(counts.instructions),
+        system_calls,
+        words_drawn: run.rng().words_drawn(),
+        ..counts
+    }
 }
 
 /// Runs `work`, which must not unwind, in translation.
