@@ -139,6 +139,22 @@ mod tests {
     }
 
     #[test]
+    fn copies_of_a_file_count_once() {
+        use p2vlmc_traces::{Corpus, CorpusFile, Inputs};
+        let sizes = Vec::from_iter(uniform(1, 40, 30));
+        let mut copies = sample((0..2000).map(|run| Toy::looping(sizes[run % 40])));
+        let files =
+            (0..2000).map(|run| CorpusFile { path: run.to_string(), hash: run % 40 }).collect();
+        copies.summary.origin.as_mut().unwrap().inputs =
+            Inputs::Corpus(Corpus { directory: String::new(), pattern: String::new(), files });
+        let costs = Costs { sample: &copies, times: None };
+        let HeldOut { model, model_runs, truth } =
+            HeldOut::new(costs, Cost::Steps, &Options::default()).unwrap().unwrap();
+        assert_eq!((model_runs, truth.runs()), (20, 20));
+        assert!(Comparison::new(&model, model.solve().unwrap(), model_runs, &truth).is_consistent);
+    }
+
+    #[test]
     fn half_is_held_out_if_there_are_two_inputs() {
         let held_out = |runs| {
             HeldOut::new(

@@ -157,6 +157,25 @@ mod tests {
     }
 
     #[test]
+    fn only_runs_that_are_cheap_and_quick_get_more_than_the_least() {
+        let runs_until_settled = |work, run_time: Duration| {
+            let (mut settling, mut tally) = (Settling::default(), Tally::default());
+            while tally.runs == 0
+                || settling
+                    .stop(&tally, u64::MAX, work, Duration::ZERO, run_time * tally.runs as u32)
+                    .is_none()
+            {
+                settling.add(&[1; BATCH_RUNS as usize]);
+                (tally.runs, tally.steps) = (tally.runs + BATCH_RUNS, tally.steps + BATCH_RUNS);
+            }
+            tally.runs
+        };
+        assert_eq!(runs_until_settled(995, Duration::from_micros(1)), 200_000);
+        assert_eq!(runs_until_settled(1_000_000, Duration::from_micros(300)), MIN_RUNS);
+        assert_eq!(runs_until_settled(995, Duration::from_millis(1)), MIN_RUNS);
+    }
+
+    #[test]
     fn the_divergence_is_that_of_the_definition() {
         let found = divergence(&[&[(1, 500), (2, 300), (3, 200)], &[(1, 100), (2, 800), (4, 100)]]);
         let expected =

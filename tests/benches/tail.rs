@@ -18,7 +18,7 @@ const TAILS: [(&str, u64); 7] = [
     ("varied", 25),
     ("capped", 60),
     ("pareto", 10_000),
-    ("rebuild", 13),
+    ("rebuild", 12),
 ];
 const PAPER: &str = "double_loop nested_loop bubble_sort insertion_sort quick_sort binary_search newton_sqrt euclid miller_rabin";
 const SEARCHED: &str = "quick_sort shuffled_quick_sort insertion_sort linear_probing random_tree flaky very_flaky varied";
@@ -82,8 +82,8 @@ fn intervals() {
         let mut truths =
             [&[truth.mean(), truth.sd()][..], &quantiles, &[truth.above(above)]].concat();
         if name == "pareto" {
-            // The distribution is cut short here. The true mean is 3 + 2ζ(1.2), and there is no variance.
-            (truths[0], truths[1]) = (14.183, f64::INFINITY);
+            // The distribution is cut short here. The true mean is 2 + 2ζ(1.2), and there is no variance.
+            (truths[0], truths[1]) = (13.183, f64::INFINITY);
         }
         let answers =
             over_seeds(|seed| dist(fixture, name, &format!("--seed {seed}"), above, seed));

@@ -112,14 +112,15 @@ pub fn of(name: &str) -> (&'static str, Vec<f64>) {
                 );
             }
         }
-        "capped" => (0..=16).for_each(|failures: usize| {
-            mix_in(&mut steps, 0.5f64.powi(16.min(failures as i32 + 1)), 3 + 2 * failures, &[1.0])
+        // The last coin is tossed even at the cap, and only then is the cap looked at.
+        "capped" => (0..=17).for_each(|heads: usize| {
+            mix_in(&mut steps, 0.5f64.powi(17.min(heads as i32 + 1)), 51.min(2 + 3 * heads), &[1.0])
         }),
         "pareto" => (1..1_000_000).for_each(|n| {
             let chance = (n as f64).powf(-1.2) - (n as f64 + 1.0).powf(-1.2);
-            mix_in(&mut steps, chance, 3 + 2 * n, &[1.0])
+            mix_in(&mut steps, chance, 2 + 2 * n, &[1.0])
         }),
-        "rebuild" => [(13, 0.9998), (200_003, 0.0002)]
+        "rebuild" => [(12, 0.9998), (200_002, 0.0002)]
             .into_iter()
             .for_each(|(total, p)| mix_in(&mut steps, p, total, &[1.0])),
         _ => panic!("`{name}` has no exact distribution here"),

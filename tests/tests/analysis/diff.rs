@@ -47,7 +47,7 @@ fn only_real_regressions_fail() {
     with("0..size", "0..size / 2", 0);
 
     let has_changed = |judged: &Value| judged["notes"].to_string().contains("workload's own code");
-    let reshuffled = with("let size =", "let _: u64 = rng.random();\nlet size =", 0);
+    let reshuffled = with("let size =", "let _: u64 = untraced(|| rng.random());\nlet size =", 0);
     assert!(has_changed(&reshuffled) && !has_changed(&unchanged));
     assert!(
         reshuffled["same_inputs"] == false && reshuffled["verdict"] == "passed",

@@ -68,7 +68,7 @@ fn with_little_memory_the_model_beats_the_histogram() {
 #[test]
 fn correlated_branches_need_their_history() {
     let fixture = Fixture::bench_programs();
-    fixture.json("sample correlated_branches --only steps");
+    fixture.json("sample correlated_branches --runs 10000 --only steps");
     let totals = |comparison: &serde_json::Value| {
         distribution(&comparison["model"]).points().iter().map(|p| p.0).collect::<Vec<_>>()
     };

@@ -6,7 +6,11 @@ use serde_json::Value;
 
 fn find<'a>(list: &'a Value, field: &str, value: impl Into<Value>) -> &'a Value {
     let value = value.into();
-    list.as_array().unwrap().iter().find(|item| item[field] == value).unwrap_or_else(|| panic!("no {value} in {list}"))
+    list.as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item[field] == value)
+        .unwrap_or_else(|| panic!("no {value} in {list}"))
 }
 
 #[test]
@@ -19,9 +23,8 @@ fn a_rare_slow_mode_is_measured_and_every_command_shows_it() {
         let answer = fixture.json(&format!("dist very_flaky --above {total}"));
         find(&answer["figures"], "name", format!("P(> {total})")).clone()
     };
-    let ends =
-        |figure: &Value| [0, 1].map(|end| figure["interval"][end].as_f64().unwrap());
-    assert!(matches!(ends(&figure()), [0.0, 1e-4..]));
+    let ends = |figure: &Value| [0, 1].map(|end| figure["interval"][end].as_f64().unwrap());
+    assert!(matches!(ends(&figure()), [0.0, 1e-4..1e-3]));
 
     let searched = fixture.json("tail very_flaky --to 1e-8 --runs 400000 --jobs 1");
     assert_eq!(fixture.json("tail very_flaky --to 1e-8 --runs 400000 --jobs 13"), searched);
