@@ -21,6 +21,7 @@
 pub mod blame;
 mod bounds;
 mod comparison;
+mod culprit;
 pub mod far_tail;
 pub mod gate;
 pub mod growth;
@@ -37,6 +38,7 @@ mod totals;
 
 pub use bounds::unseen_below;
 pub use comparison::{Comparison, HeldOut};
+pub use culprit::Culprit;
 pub use intervals::{Basis, Estimates, Figure, Question};
 pub use log_log::LogLogFit;
 pub use p2vlmc_learner::Error;

@@ -167,26 +167,41 @@ impl<'a> StackReader<'a> {
         &'s self,
         cost: BuiltIn,
         in_tail: impl Fn(usize) -> f64,
-        mut visit: impl FnMut(&'s [String], &[Frame], Weights),
+        visit: impl FnMut(&'s [String], &[Frame], Weights),
     ) -> Result<[u64; 2], Error> {
         let mut samples = [0; 2];
+        let add_sample = |sums: &mut Weights, run: usize, weight: f64| {
+            let in_tail = in_tail(run);
+            add(sums, [weight, weight * in_tail]);
+            samples = [samples[0] + 1, samples[1] + u64::from(in_tail > 0.0)];
+        };
+        self.each_sum(cost, add_sample, visit)?;
+        Ok(samples)
+    }
+
+    /// As [`Self::each`], with sums of any kind. `add` gets a stack's sum so far, and a sample's run and weight.
+    pub fn each_sum<'s, T: Clone + Default + PartialEq>(
+        &'s self,
+        cost: BuiltIn,
+        mut add: impl FnMut(&mut T, usize, f64),
+        mut visit: impl FnMut(&'s [String], &[Frame], T),
+    ) -> Result<(), Error> {
         for (share, tree) in self.counted.shares.iter().zip(&self.trees) {
-            let mut by_node = vec![[0.0; 2]; tree.nodes.len()];
+            let mut by_node = vec![T::default(); tree.nodes.len()];
             for packed in &share.samples {
                 for sample in packed.unpack()?.into_iter().filter(|sample| sample.cost == cost) {
-                    let in_tail = in_tail(sample.run as usize);
                     add(
                         &mut by_node[sample.node as usize],
-                        [sample.weight as f64, sample.weight as f64 * in_tail],
+                        sample.run as usize,
+                        sample.weight as f64,
                     );
-                    samples = [samples[0] + 1, samples[1] + u64::from(in_tail > 0.0)];
                 }
             }
-            for (node, weights) in (0..).zip(by_node).filter(|node| node.1[0] > 0.0) {
-                visit(&tree.texts, &tree.frames(node), weights);
+            for (node, sum) in (0..).zip(by_node).filter(|node| node.1 != T::default()) {
+                visit(&tree.texts, &tree.frames(node), sum);
             }
         }
-        Ok(samples)
+        Ok(())
     }
 }
 

@@ -23,10 +23,14 @@ run
 run parse --runs 20000 --json
 dist parse --above 5000
 dist sort --by length
+dist sort --by length --at 1000000
 hotspots parse --tail 0.99
 hotspots parse --cost allocations
+hotspots sort --by length
 tail parse
 tail parse --cost allocations --to 1e-12
+worst parse
+worst documents --seconds 60
 replay parse --run 7
 replay parse --input costliest-steps.tape
 diff --base main

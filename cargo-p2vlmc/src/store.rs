@@ -281,8 +281,22 @@ impl Writer<'_> {
 
     /// Returns its path.
     pub fn write_tape(&self, name: &FullName, title: &str, tape: &[u64]) -> Result<PathBuf> {
-        let (file, text) = (file_name(title, "tape"), p2vlmc::SavedTape(tape.to_vec()).to_string());
-        self.replace(name, &file, |output| Ok(io::Write::write_all(output, text.as_bytes())?))?;
+        self.write_input(
+            name,
+            (title, "tape"),
+            p2vlmc::SavedTape(tape.to_vec()).to_string().as_bytes(),
+        )
+    }
+
+    /// Returns its path.
+    pub fn write_input(
+        &self,
+        name: &FullName,
+        (title, extension): (&str, &str),
+        bytes: &[u8],
+    ) -> Result<PathBuf> {
+        let file = file_name(title, extension);
+        self.replace(name, &file, |output| Ok(io::Write::write_all(output, bytes)?))?;
         Ok(self.store.path(name, &file))
     }
 

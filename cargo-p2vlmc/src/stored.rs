@@ -3,12 +3,13 @@
 use crate::session::Session;
 use crate::status::Status;
 use crate::store::{Fitted, Store};
+use crate::words::growth::ShownGrowth;
 use crate::{advice, console};
 use anyhow::{Context, Result, bail};
 use p2vlmc_analysis::Costs;
 use p2vlmc_analysis::blame::Hotspots;
 use p2vlmc_analysis::far_tail::{FarRuns, FarTail};
-use p2vlmc_analysis::growth::Growth;
+use p2vlmc_analysis::growth::{Growth, Scaling};
 use p2vlmc_analysis::stacks::Blame;
 use p2vlmc_analysis::timing::Times;
 use p2vlmc_learner::{Cost, Model, Runs};
@@ -137,7 +138,7 @@ impl Stored {
         Ok(None)
     }
 
-    fn observation(&self, name: &str) -> Result<ObservationId> {
+    pub fn observation(&self, name: &str) -> Result<ObservationId> {
         let observed: Vec<ObservationId> =
             self.program().observations_in(&self.sample.summary.tally).collect();
         let name_of = |&id: &ObservationId| self.program()[id].as_str();
@@ -150,8 +151,14 @@ impl Stored {
         })
     }
 
-    pub fn growth(&self, cost: Cost, observed: &str) -> Result<Growth> {
-        Ok(Growth::new(self.costs(), cost, self.observation(observed)?)?)
+    pub fn growth<'a>(&'a self, cost: Cost, observed: &'a str) -> Result<ShownGrowth<'a>> {
+        let (costs, name) = (self.costs(), self.observation(observed)?);
+        Ok(ShownGrowth::new(
+            observed,
+            Growth::new(costs, cost, name)?,
+            Scaling::new(costs, cost, name)?,
+            self.inputs(),
+        ))
     }
 
     pub fn hotspots(&self, tail: Option<f64>, per: Option<&str>) -> Result<Hotspots<'_>> {

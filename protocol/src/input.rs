@@ -16,6 +16,8 @@ pub enum Input {
     },
     /// The contents of this file, for a workload over files.
     File(PathBuf),
+    /// These bytes in place of a file's.
+    Bytes(Vec<u8>),
     /// A word that gives std's `HashMap` its keys, and then those of `RunRng::from_tape`.
     Tape(Vec<u64>),
 }

@@ -190,6 +190,10 @@ impl Wire for Input {
         match self {
             Self::Seed { seed, run } => [0, *seed, *run].iter().for_each(|word| word.put(bytes)),
             Self::File(path) => (1u64, path.clone()).put(bytes),
+            Self::Bytes(own) => {
+                (3u64, own.len()).put(bytes);
+                bytes.extend(own);
+            }
             // A search sends millions of these, so their words go as one run of bytes.
             Self::Tape(words) => {
                 (2u64, words.len()).put(bytes);
@@ -209,6 +213,10 @@ impl Wire for Input {
         match u64::take(bytes)? {
             0 => Wire::take(bytes).map(|(seed, run)| Self::Seed { seed, run }),
             1 => Wire::take(bytes).map(Self::File),
+            3 => {
+                let size = usize::take(bytes)?;
+                Some(Self::Bytes(bytes.split_off(..size)?.to_vec()))
+            }
             _ => {
                 let size = usize::take(bytes)?.checked_mul(8)?;
                 Some(Self::Tape(
@@ -256,6 +264,7 @@ pub mod tests {
         let each = vec![
             Input::Seed { seed: u64::MAX, run: 7 },
             Input::File("corpus/é.json".into()),
+            Input::Bytes(vec![0, 255]),
             Input::Tape(vec![0, 1 << 63]),
         ];
         for inputs in [InputList::Each(each), InputList::Seeded { seed: 3, runs: 5..9 }] {

@@ -38,7 +38,7 @@ mod worker;
 mod workload;
 
 pub use cargo::{BuildNews, BuildOptions, Project, Targets};
-pub use counting::{Counter, Counts, Order};
+pub use counting::{Counter, Counts, INSTRUCTIONS_IN_STEP, Listing, Order, WantedStacks};
 pub use fault::{RunFault, run_name};
 pub use names::FullName;
 pub use process::Shown;

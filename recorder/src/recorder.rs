@@ -143,9 +143,9 @@ impl<'a> Recorder<'a> {
         let (name, takes_files) = (&self.workload.name, self.takes_files());
         let fits = match inputs {
             InputList::Seeded { .. } => !takes_files,
-            InputList::Each(each) => {
-                each.iter().all(|input| matches!(input, Input::File(_)) == takes_files)
-            }
+            InputList::Each(each) => each
+                .iter()
+                .all(|input| matches!(input, Input::File(_) | Input::Bytes(_)) == takes_files),
         };
         ensure!(fits || takes_files, "`{name}` draws random words, so its input cannot be a file");
         ensure!(fits, "`{name}` is a workload over files, so its input must be a file");

@@ -1,6 +1,6 @@
 //! Whether today's code still does what a stored sample recorded.
 
-use crate::{Counter, FirstRuns, Order, Recorder, corpus};
+use crate::{Counter, FirstRuns, Order, Recorder, WantedStacks, corpus};
 use anyhow::Result;
 use p2vlmc_traces::{BuiltIn, Function, Inputs, Outcome, Sample};
 
@@ -16,7 +16,8 @@ impl Counter<'_> {
         };
         let before = rows.unpack()?;
         let whole = before.iter().take_while(|row| row.outcome <= Outcome::Panicked).count() as u64;
-        let order = Order { runs: 0..whole.min(RECOUNTED_RUNS), doubtful: &[], stacks_among: None };
+        let order =
+            Order { runs: 0..whole.min(RECOUNTED_RUNS), doubtful: &[], stacks: WantedStacks::None };
         let now = self.count(&order, 1, |_| ())?.counted;
         let totals = before
             .into_iter()

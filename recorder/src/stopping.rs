@@ -1,5 +1,6 @@
 //! When a sample is large enough.
 
+use crate::INSTRUCTIONS_IN_STEP;
 use foldhash::HashMap;
 use p2vlmc_traces::{Outcome, Tally};
 use serde::Serialize;
@@ -38,9 +39,9 @@ pub enum Goal {
 impl Goal {
     /// How many runs a workload with no steps gets, if a call takes `work` instructions.
     ///
-    /// `budget` is in steps, each of which is taken to be worth twenty instructions.
+    /// `budget` is in steps.
     pub fn runs_without_steps(work: u64, budget: u64) -> u64 {
-        (budget.saturating_mul(20) / work).clamp(1, least_runs(work))
+        (budget.saturating_mul(INSTRUCTIONS_IN_STEP) / work).clamp(1, least_runs(work))
     }
 }
 

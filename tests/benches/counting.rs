@@ -2,7 +2,7 @@
 
 mod support;
 
-use p2vlmc_recorder::{Counter, Order};
+use p2vlmc_recorder::{Counter, Order, WantedStacks};
 use p2vlmc_tests::{Fixture, callgrind};
 use p2vlmc_traces::{Inputs, Limits};
 use support::{best_of, children_cpu, own_cpu, table, usage};
@@ -41,7 +41,7 @@ fn main() {
 
         let count = |runs| {
             let mut counter = Counter::start(&plain, &Inputs::Seeded(1), Limits::DEFAULT).unwrap();
-            let order = Order { runs: 0..runs, doubtful: &[], stacks_among: None };
+            let order = Order { runs: 0..runs, doubtful: &[], stacks: WantedStacks::None };
             counter.count(&order, 1, |_| ()).unwrap().counted.instructions
         };
         let timed = |_| {

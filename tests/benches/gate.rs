@@ -114,7 +114,9 @@ fn upgrades() {
             &manifest.replace("[workspace]", &(versions.concat() + "[workspace]")),
         );
         fixture.cargo("generate-lockfile").success();
-        ["add --all", "commit --message versions", &format!("tag {tag}")].map(git);
+        for words in ["add --all", "commit --message versions", &format!("tag {tag}")] {
+            git(words);
+        }
     }
     let judge = |today: &str, base: &str| {
         git(&format!("checkout {today}"));

@@ -2,6 +2,7 @@
 
 use super::ceilings::Ceilings;
 use super::failures::Failed;
+use super::laws::{self, Laws};
 use super::pairing::{draws_of, observed_hash};
 use super::places::{self, Places};
 use super::ranks::Ranks;
@@ -50,6 +51,9 @@ pub struct Entry {
     /// Where each built-in cost that has call stacks was spent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) places: BTreeMap<String, Places>,
+    /// How the leading cost grows with each observed size.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) laws: Laws,
     /// A corpus keeps each file's results, so that it can be judged on the files that stay.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) files: BTreeMap<String, FileResult>,
@@ -139,10 +143,12 @@ impl Entry {
         side.draw_up_to(side.affordable_runs())?;
         let lines = places::kept_steps(&side.first.sample)?;
         let places = Places::to_keep(side.with_stacks()?)?;
-        Ok(Self { lines, places, ..Self::of(&side)? })
+        let leading = leading_cost(&side.table.built_in);
+        let laws = laws::to_keep(&mut side, leading)?;
+        Ok(Self { lines, places, laws, ..Self::of(&side)? })
     }
 
-    /// With no lines and no places, which take long to find and matter only after a regression.
+    /// With no lines, places or laws, which take long to find and are needed only at the end.
     pub(super) fn of<C>(side: &Side<C>) -> Result<Self, Error> {
         let (table, Summary { program, tally, origin, .. }) =
             (&side.table, &side.first.sample.summary);
@@ -175,6 +181,7 @@ impl Entry {
             functions: program.functions_in(tally).map(|function| function.path.clone()).collect(),
             lines: BTreeMap::new(),
             places: BTreeMap::new(),
+            laws: Laws::new(),
             files: side.files().iter().take(table.len()).enumerate().map(file).collect(),
         })
     }

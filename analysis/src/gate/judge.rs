@@ -1,6 +1,7 @@
 //! Draws runs until the verdict is clear, and then finds what is to blame.
 
 use super::baseline::{Setup, leading_cost};
+use super::laws;
 use super::pairing::Pairing;
 use super::places::{self, Places, Spent};
 use super::side::{Code, Side, patience};
@@ -118,6 +119,18 @@ impl<C: Code> Gate<C> {
             true => self.repeat_until_clear()?,
             false => self.draw_until_clear()?,
         };
+        let leading = self.leading_cost();
+        if judgement.costs.iter().any(|own| own.cost == leading && own.judged) {
+            if let Some(old) = &mut self.old {
+                self.before.laws = laws::to_keep(old, leading)?;
+            }
+            judgement.findings.extend(laws::worsened(
+                &self.before.laws,
+                &mut self.now,
+                leading,
+                self.tolerance,
+            )?);
+        }
         self.blame(&mut judgement, has_stacks)?;
         Ok(judgement)
     }

@@ -13,6 +13,7 @@ mod baseline;
 mod ceilings;
 mod failures;
 mod judge;
+mod laws;
 mod pairing;
 mod places;
 mod ranks;

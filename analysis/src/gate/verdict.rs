@@ -1,5 +1,6 @@
 //! What the gate decides, and why. A run is named by its number among today's runs.
 
+use crate::growth::Term;
 use p2vlmc_traces::{BuiltIn, Outcome};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -69,6 +70,16 @@ pub enum Finding {
     Grew { cost: String, statistic: Statistic, change: Change, is_trimmed: bool },
     /// So many of some runs have more than twice their old total, and next to none has under half.
     Slowed { cost: String, count: u64, of: u64 },
+    /// A cost grows faster with a size than it did, from the first law to the second. At a far size it is at least
+    /// so many times what it was. The place is the user's line that grows so, if only a part does.
+    WorseLaw {
+        cost: String,
+        observed: String,
+        laws: [Term; 2],
+        at: f64,
+        least_factor: f64,
+        place: Option<(String, u32)>,
+    },
     /// So many of the runs end so, and the old code is not known to do what the example does.
     NewFailure { outcome: Outcome, count: u64, of: u64, example: u64, cause: Option<String> },
     /// More of so many runs have this outcome, such as the example.

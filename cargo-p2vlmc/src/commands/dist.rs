@@ -1,15 +1,15 @@
 //! `dist`: a cost's distribution under the model, with the sampling error of each figure.
 
-use crate::arguments::not_negative;
+use crate::arguments::{not_negative, number};
 use crate::session::Session;
 use crate::status::Status;
-use crate::stored::each_with_cost;
+use crate::stored::{Stored, each_that_has};
 use crate::words::distribution::{Answer, NativeTime};
-use crate::words::growth::ShownGrowth;
 use anyhow::{Context, Result};
 use p2vlmc_analysis::Estimates;
-use p2vlmc_learner::Cost;
+use p2vlmc_learner::{Cost, Model};
 use p2vlmc_traces::BuiltIn;
+use std::borrow::Cow;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,20 +24,31 @@ pub struct Arguments {
     /// Show how the cost grows with a value given to `observe!`
     #[arg(long, value_name = "OBSERVED")]
     by: Option<String>,
+    /// Predict the cost where that value is this, which may be far beyond the runs
+    #[arg(long, value_name = "SIZE", requires = "by", conflicts_with = "above")]
+    #[arg(value_parser = |text: &str| number(text, |size| size > 0.0, "a size above zero"))]
+    at: Option<f64>,
 }
 
 pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
-    each_with_cost(
+    let store = session.store()?;
+    each_that_has(
         session,
-        arguments.name.as_deref(),
         arguments.cost.as_deref(),
-        |stored, fitted, cost| {
+        session.stored(&store, arguments.name.as_deref())?,
+        |name| Ok((Stored::open(&store, &name)?, ())),
+        |stored, (), cost| {
             stored.warn_if_edited();
-            let growth = |name| anyhow::Ok(ShownGrowth::new(name, stored.growth(cost, name)?));
-            let by = arguments.by.as_deref().map(growth).transpose()?;
-            let (model, histogram) =
-                (&*stored.model(fitted, cost)?, stored.costs().histogram(cost)?);
-            let far = stored.far_tail(&session.store()?, cost)?;
+            let by = arguments.by.as_deref().map(|name| stored.growth(cost, name)).transpose()?;
+            let histogram = stored.costs().histogram(cost)?;
+            // A built-in cost and a prediction come from the runs alone, and so need no `fit`.
+            let needs_fit = arguments.at.is_none() && !matches!(cost, Cost::BuiltIn(_));
+            let fitted = needs_fit.then(|| stored.fitted(&store)).transpose()?;
+            let model = match &fitted {
+                Some(fitted) => stored.model(fitted, cost)?,
+                None => Cow::Owned(Model::of_totals(cost, histogram.clone())),
+            };
+            let (model, far) = (&*model, stored.far_tail(&store, cost)?);
             let estimates = Estimates::new(
                 model,
                 &histogram,
@@ -46,6 +57,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
             )
             .with_context(|| stored.cannot_solve())?;
             let mut answer = Answer::new(&stored.sample.summary, model, &histogram, &estimates);
+            answer.prediction = by.as_ref().zip(arguments.at).map(|(by, at)| by.predict(at));
             answer.by = by;
             let time = Cost::BuiltIn(BuiltIn::Nanoseconds);
             if cost != time && stored.costs().all().contains(&time) {

@@ -5,10 +5,13 @@ use crate::session::Session;
 use crate::status::Status;
 use crate::stored::{Stored, each_that_has};
 use crate::words::blame::ShownBlame;
+use crate::words::growing_lines::GrowingLines;
+use crate::words::growth::no_law_in_words;
 use crate::words::hotspots::ShownHotspots;
 use crate::{advice, console};
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use p2vlmc_analysis::far_tail::{FarTail, is_beyond};
+use p2vlmc_analysis::growth::growing_lines;
 use p2vlmc_learner::Cost;
 
 #[derive(clap::Args)]
@@ -24,9 +27,15 @@ pub struct Arguments {
     /// Count steps per unit of a size given to `observe!`
     #[arg(long, value_name = "OBSERVED")]
     per: Option<String>,
+    /// List the lines by how they grow with a size given to `observe!`
+    #[arg(long, value_name = "OBSERVED", conflicts_with_all = ["tail", "per"])]
+    by: Option<String>,
 }
 
-pub fn run(session: &Session, Arguments { name, cost, tail, per }: &Arguments) -> Result<Status> {
+pub fn run(
+    session: &Session,
+    Arguments { name, cost, tail, per, by }: &Arguments,
+) -> Result<Status> {
     let store = session.store()?;
     let open = |name| Ok((Stored::open(&store, &name)?, ()));
     each_that_has(
@@ -36,6 +45,13 @@ pub fn run(session: &Session, Arguments { name, cost, tail, per }: &Arguments) -
         open,
         |stored, (), asked| {
             stored.warn_if_edited();
+            if let Some(observed) = by {
+                let leading =
+                    stored.counted_cost().filter(|_| cost.is_none()).map_or(asked, Cost::BuiltIn);
+                return session
+                    .print(&by_growth(stored, leading, observed)?)
+                    .map(|()| Status::Done);
+            }
             let summary = &stored.sample.summary;
             let far_level =
                 tail.filter(|&level| per.is_none() && is_beyond(summary.tally.runs, level));
@@ -93,4 +109,16 @@ pub fn run(session: &Session, Arguments { name, cost, tail, per }: &Arguments) -
             session.print(&shown).map(|()| Status::Done)
         },
     )
+}
+
+fn by_growth<'a>(stored: &'a Stored, cost: Cost, observed: &'a str) -> Result<GrowingLines<'a>> {
+    let lines = growing_lines(stored.costs(), cost, stored.observation(observed)?)?;
+    let (workload, cost) = (stored.name(), cost.name(stored.program()));
+    let lines =
+        lines.map_err(|why| anyhow!("in `{workload}`, {}", no_law_in_words(why, observed)))?;
+    ensure!(
+        !lines.is_empty(),
+        "no line of `{workload}` has `{cost}`; `--by` works with steps, instructions, allocations and allocated bytes"
+    );
+    Ok(GrowingLines { workload, cost, observed, lines })
 }

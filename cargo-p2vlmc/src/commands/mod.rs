@@ -18,6 +18,7 @@ mod report;
 mod run;
 mod sample;
 mod tail;
+mod worst;
 
 use crate::session::Session;
 use crate::status::Status;
@@ -47,6 +48,8 @@ pub enum Command {
     Hotspots(hotspots::Arguments),
     /// Measure how rare the costliest runs are, far beyond any sample, and save the costliest input
     Tail(tail::Arguments),
+    /// Search for the costliest input, or from a corpus, for inputs that go quadratic or fail
+    Worst(worst::Arguments),
     /// Do one run again, with its output and its path
     Replay(replay::Arguments),
     /// Judge the code against a git revision or a baseline, or save a baseline
@@ -87,6 +90,7 @@ impl Command {
             Self::Dist(arguments) => dist::run(session, arguments),
             Self::Hotspots(arguments) => hotspots::run(session, arguments),
             Self::Tail(arguments) => tail::run(session, arguments),
+            Self::Worst(arguments) => worst::run(session, arguments),
             Self::Replay(arguments) => replay::run(session, arguments),
             Self::Diff(arguments) => diff::run(session, arguments),
             Self::Report(arguments) => report::run(session, arguments),

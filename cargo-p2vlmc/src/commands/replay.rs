@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use p2vlmc::SavedTape;
 use p2vlmc_analysis::{Parting, steps_of};
 use p2vlmc_learner::{Cost, Observation, Runs};
-use p2vlmc_recorder::{Counter, Order, Recorder, Shown, run_name};
+use p2vlmc_recorder::{Counter, Listing, Order, Recorder, Shown, WantedStacks, run_name};
 use p2vlmc_traces::{
     BuiltIn, CorpusFile, Counted, Event, Input, InputList, Inputs, Limits, ObservationId, Program,
     Run,
@@ -35,7 +35,7 @@ pub struct Arguments {
     /// The run's number, from 0, or its file in a corpus
     #[arg(long, value_name = "I", required_unless_present = "input")]
     run: Option<String>,
-    /// Run an input that `tail` saved, or for a workload over files, any file
+    /// Run an input that `tail` or `worst` saved, or for a workload over files, any file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["run", "seed", "debugger"])]
     input: Option<PathBuf>,
     /// Take the input from this seed, as for a run that `diff` names [default: the sample's]
@@ -93,8 +93,11 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let sampled_counts = stored.as_ref().and_then(|own| own.sample.summary.counted.as_ref());
     let is_steps_only = stored.is_some() && sampled_counts.is_none();
     if !is_steps_only {
-        let order =
-            Order { runs: number..number + 1, doubtful: &batch.doubtful, stacks_among: None };
+        let order = Order {
+            runs: number..number + 1,
+            doubtful: &batch.doubtful,
+            stacks: WantedStacks::None,
+        };
         match built_in_totals(session, &recorder, &inputs, &order, given, sampled_counts) {
             Ok(totals) => totals
                 .into_iter()
@@ -161,8 +164,9 @@ fn read_input(recorder: &Recorder<'_>, path: &Path) -> Result<Input> {
         let file = path.canonicalize().ok().filter(|file| file.is_file());
         return Ok(Input::File(file.with_context(|| input::cannot_read(path))?));
     }
-    let parse =
-        |text: &str| text.parse::<SavedTape>().context("it is not an input that `tail` saved");
+    let parse = |text: &str| {
+        text.parse::<SavedTape>().context("it is not an input that `tail` or `worst` saved")
+    };
     Ok(Input::Tape(input::parse(path, MAX_TAPE_BYTES, parse)?.0))
 }
 
@@ -180,7 +184,10 @@ fn built_in_totals(
         .with_measure(sampled.is_some_and(|own| own.has_measure));
     let is_given = given.is_some();
     let counts = match given {
-        Some(input) => counter.count_listed(InputList::Each(vec![input]), false)?,
+        Some(input) => counter.count_listed(
+            InputList::Each(vec![input]),
+            Listing::within(recorder.limits, WantedStacks::None),
+        )?,
         None => counter.count(order, 1, |_| ())?,
     };
     let row = counts.counted.rows()?.remove(0);

@@ -10,7 +10,7 @@ use crate::words::comparison::Compared;
 use anyhow::{Context, Result};
 use p2vlmc_analysis::{Comparison, Costs, HeldOut, RunningTotals};
 use p2vlmc_learner::{Cost, Histogram, Model, ModelKind};
-use p2vlmc_recorder::{Counter, Goal, Order, Recorder};
+use p2vlmc_recorder::{Counter, Goal, Order, Recorder, WantedStacks};
 use p2vlmc_traces::{BuiltIn, Inputs};
 use std::ops::{ControlFlow, Range};
 
@@ -127,7 +127,7 @@ fn count_fresh(
             Ok(ControlFlow::Continue(()))
         })?;
     }
-    let order = Order { runs, doubtful: &doubtful, stacks_among: None };
+    let order = Order { runs, doubtful: &doubtful, stacks: WantedStacks::None };
     let counted = recording::count(session, stored.name(), &mut counter, &order)?.counted;
     let costs = stored.costs().all();
     let shown = counted.costs.iter().filter(|&&cost| costs.contains(&Cost::BuiltIn(cost)));

@@ -6,7 +6,9 @@ use crate::words::sampled::Failure;
 use anyhow::{Result, anyhow, bail};
 use p2vlmc_analysis::timing::Times;
 use p2vlmc_recorder::names::quoted;
-use p2vlmc_recorder::{Batch, Counter, Counts, Goal, Order, Recorder, Stop, run_name};
+use p2vlmc_recorder::{
+    Batch, Counter, Counts, Goal, Order, Recorder, Stop, WantedStacks, run_name,
+};
 use p2vlmc_traces::{BuiltIn, Chunk, Inputs, Outcome, Program, Tally};
 use std::ops::{ControlFlow, Range};
 
@@ -105,7 +107,11 @@ pub fn measure(
         let order = Order {
             runs: runs.clone(),
             doubtful: &doubtful,
-            stacks_among: wanted.has_stacks.then_some(all_runs),
+            stacks: if wanted.has_stacks {
+                WantedStacks::Among(all_runs)
+            } else {
+                WantedStacks::None
+            },
         };
         let is_needed = !has_events || built_in != [BuiltIn::Nanoseconds];
         let counts = is_needed.then(|| count(session, name, &mut counter, &order)).transpose();

@@ -1,6 +1,6 @@
 //! A cost's distribution under its model, as `dist` and the report show it.
 
-use super::growth::ShownGrowth;
+use super::growth::{ShownGrowth, ShownPrediction};
 use super::outcomes::{ByOutcome, outcome_in_words};
 use crate::console::{self, count, counted, percent, real};
 use crate::pictures::plot;
@@ -30,6 +30,8 @@ pub struct Answer<'a> {
     cut_off_runs: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<ShownGrowth<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prediction: Option<ShownPrediction<'a>>,
     /// It differs each time, so it is in no JSON but that of `--cost nanoseconds`.
     #[serde(skip)]
     pub time: Option<NativeTime>,
@@ -91,6 +93,7 @@ impl<'a> Answer<'a> {
             largest_sampled: histogram.max(),
             cut_off_runs: histogram.runs_where(|_, outcome| outcome.is_cut_off()),
             by: None,
+            prediction: None,
             time: None,
             pmf: totals,
         }
@@ -108,6 +111,9 @@ impl fmt::Display for Answer<'_> {
         match &self.by {
             Some(growth) => writeln!(f, "{growth}\n")?,
             None => writeln!(f, "{}\n", plot::beside(cost, &[("model", self.pmf)]))?,
+        }
+        if let Some(prediction) = &self.prediction {
+            return writeln!(f, "{prediction}");
         }
         let titles = ["", cost, "95% interval"].map(str::to_owned).to_vec();
         let rows: Vec<_> = [titles]

@@ -3,6 +3,7 @@
 pub mod blame;
 pub mod comparison;
 pub mod distribution;
+pub mod growing_lines;
 pub mod growth;
 pub mod history;
 pub mod hotspots;

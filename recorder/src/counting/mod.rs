@@ -24,8 +24,12 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 use worker::{Faulted, Samples, Worker};
 
+/// A limit or a budget in steps allows this many instructions for each.
+pub const INSTRUCTIONS_IN_STEP: u64 = 20;
 /// A doubtful run gets this long, beside the time for its limit of instructions.
 const DOUBTFUL_TIME: Duration = Duration::from_millis(200);
+/// These instructions take about as long as starting a process does.
+const SEARCH_WARM_UP: u64 = 2_000_000;
 /// Each run is timed this often, and its least time counts.
 const TIMINGS: usize = 3;
 /// A tenth of the runs are timed, but no fewer than these, or than take this many instructions...
@@ -58,8 +62,35 @@ pub struct Order<'a> {
     pub runs: Range<u64>,
     /// Those, ascending, that were cut off or crashed with probes. They are counted only up to a limit.
     pub doubtful: &'a [u64],
-    /// The runs of the whole sample, of which these may be a shard. `None` takes no stacks.
-    pub stacks_among: Option<u64>,
+    /// For a shard, those of the whole sample.
+    pub stacks: WantedStacks,
+}
+
+/// How far to count runs of any inputs, and whether to take their stacks.
+#[derive(Clone, Copy)]
+pub struct Listing {
+    /// The instructions at which a run is stopped.
+    pub limit: u64,
+    /// The stacks that are wanted.
+    pub stacks: WantedStacks,
+}
+
+impl Listing {
+    /// For runs that may take as long as these limits allow traced ones.
+    pub fn within(limits: Limits, stacks: WantedStacks) -> Self {
+        Self { limit: limits.max_steps.saturating_mul(INSTRUCTIONS_IN_STEP), stacks }
+    }
+}
+
+/// How densely call stacks are sampled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WantedStacks {
+    /// Not at all.
+    None,
+    /// As suits a sample of so many usual runs.
+    Among(u64),
+    /// One for each so many instructions.
+    Every(u64),
 }
 
 /// Some runs, counted.
@@ -117,6 +148,14 @@ impl<'a> Counter<'a> {
         self
     }
 
+    /// For a search, which starts a process for each few short runs. A large file's warm-up would take longer than they do.
+    pub fn without_long_warm_up(mut self) -> Self {
+        if self.pilot.work > SEARCH_WARM_UP {
+            self.pilot.warm_up = InputList::Each(Vec::new());
+        }
+        self
+    }
+
     /// About how many instructions a whole call takes.
     pub fn work(&self) -> u64 {
         self.pilot.work
@@ -135,19 +174,23 @@ impl<'a> Counter<'a> {
 
     /// Counts runs of any inputs, in one job, and numbers them from zero. Several threads may call this at once.
     ///
-    /// No run with probes has shown which of them end, so each is counted only up to the limit.
-    pub fn count_listed(&self, inputs: InputList, has_stacks: bool) -> Result<Counts> {
+    /// No run with probes has shown which of them end, so each is counted only up to a limit.
+    pub fn count_listed(
+        &self,
+        inputs: InputList,
+        Listing { limit, stacks }: Listing,
+    ) -> Result<Counts> {
         self.check_for_obstacle()?;
         let (runs, mut gathered) = (inputs.len() as u64, Gathered::new(0));
         let doubtful = &Vec::from_iter(0..runs);
-        let order = Order { runs: 0..runs, doubtful, stacks_among: has_stacks.then_some(runs) };
+        let order = Order { runs: 0..runs, doubtful, stacks };
         for start in (0..inputs.len()).step_by(MAX_REQUEST_RUNS) {
             let part = start..inputs.len().min(start + MAX_REQUEST_RUNS);
             let numbers = part.start as u64..part.end as u64;
             gathered.add(self.count_group(
                 inputs.part(part),
                 numbers,
-                &order,
+                (&order, limit),
                 &AtomicBool::new(false),
             )?);
         }
@@ -211,7 +254,7 @@ impl<'a> Counter<'a> {
                         let group = self.count_group(
                             self.inputs.of_runs(runs.clone()),
                             runs,
-                            order,
+                            (order, self.limits.max_steps),
                             is_cancelled,
                         );
                         let has_failed = group.is_err();
@@ -252,22 +295,24 @@ impl<'a> Counter<'a> {
         &self,
         inputs: InputList,
         runs: Range<u64>,
-        order: &Order<'_>,
+        (order, limit): (&Order<'_>, u64),
         is_cancelled: &AtomicBool,
     ) -> Result<Group> {
         let mut worker = self.take_worker()?;
         let is_listed = matches!(inputs, InputList::Each(_));
         let mut errand = self.pilot.errand(inputs);
-        (errand.doubtful, errand.limit) =
-            (positions(order.doubtful, runs.clone()), self.limits.max_steps);
-        if let Some(all) = order.stacks_among {
-            errand.periods = self.pilot.periods(all);
+        (errand.doubtful, errand.limit) = (positions(order.doubtful, runs.clone()), limit);
+        match order.stacks {
+            // The limit is looked at only when one of the counters is due for a stack.
+            WantedStacks::None => errand.periods[0] = errand.periods[0].min(limit / 4 + 1),
+            WantedStacks::Among(runs) => errand.periods = self.pilot.periods(runs),
+            WantedStacks::Every(instructions) => errand.periods[0] = instructions.max(1),
         }
         // A run that has just ended in time must not be cut off here, nor one that hung be waited for again.
         let doubtful = errand.doubtful.clone();
-        let Limits { max_steps, timeout } = self.limits;
+        let timeout = self.limits.timeout;
         let brief =
-            (timeout / 4).min(DOUBTFUL_TIME + Duration::from_nanos(max_steps.saturating_mul(5)));
+            (timeout / 4).min(DOUBTFUL_TIME + Duration::from_nanos(limit.saturating_mul(5)));
         let timeout =
             |position| if doubtful.binary_search(&position).is_ok() { brief } else { 2 * timeout };
 
@@ -305,6 +350,10 @@ impl<'a> Counter<'a> {
                 }
             }
             samples.void_from(errand.first as u64);
+        }
+        // Naming even one stack would take far longer than a search's batch of runs.
+        if order.stacks == WantedStacks::None {
+            samples = Samples::default();
         }
         samples.samples.iter_mut().for_each(|sample| sample.run += runs.start);
         samples.samples.retain(|sample| sample.run >= order.runs.start);

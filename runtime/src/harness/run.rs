@@ -9,11 +9,10 @@ use rand::distr::uniform::{SampleRange, SampleUniform};
 use std::cell::OnceCell;
 use std::fmt::Debug;
 use std::ops::Range;
-use std::path::Path;
 
 pub struct Run<'a> {
     rng: RunRng,
-    file: Option<&'a Path>,
+    file: Option<&'a Input>,
     /// The file's bytes, which outlive the run's borrow of this.
     contents: &'a OnceCell<Vec<u8>>,
     shows_inputs: bool,
@@ -46,14 +45,14 @@ pub fn each(
     }
 }
 
-fn start_of(input: &Input) -> (RunRng, Option<&Path>, [u64; 2]) {
+fn start_of(input: &Input) -> (RunRng, Option<&Input>, [u64; 2]) {
     match input {
         &Input::Seed { seed, run } => (RunRng::new(seed, run), None, [seed, run]),
         Input::Tape(tape) => {
             let (&keys, words) = tape.split_first().unwrap_or((&0, &[]));
             (RunRng::from_tape(words), None, [keys, 0])
         }
-        Input::File(path) => (RunRng::new(0, 0), Some(path), [0; 2]),
+        Input::File(_) | Input::Bytes(_) => (RunRng::new(0, 0), Some(input), [0; 2]),
     }
 }
 
@@ -64,7 +63,11 @@ impl<'a> Run<'a> {
     }
 
     pub fn file<T: FileInput<'a>>(&self) -> T {
-        let read = self.file.and_then(|path| std::fs::read(path).ok());
+        let read = match self.file {
+            Some(Input::Bytes(bytes)) => return T::from_bytes(bytes),
+            Some(Input::File(path)) => std::fs::read(path).ok(),
+            _ => None,
+        };
         let bytes = read.unwrap_or_else(|| give_up(Fault::UnreadableFile, ""));
         T::from_bytes(self.contents.get_or_init(|| bytes))
     }

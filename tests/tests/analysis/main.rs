@@ -4,6 +4,7 @@ mod answers;
 mod base;
 mod diff;
 mod export;
+mod growth;
 mod import;
 mod models;
 mod report;

@@ -1,5 +1,5 @@
 use crate::unmarked;
-use p2vlmc_recorder::{Counter, Order};
+use p2vlmc_recorder::{Counter, Order, WantedStacks};
 use p2vlmc_tests::callgrind;
 use p2vlmc_traces::{Inputs, Limits};
 
@@ -18,7 +18,7 @@ fn every_run_has_the_count_that_callgrind_gives() {
         let mut counter = Counter::start(&plain, &Inputs::Seeded(1), Limits::DEFAULT).unwrap();
         let count = |run| {
             counter.count(
-                &Order { runs: run..run + 1, doubtful: &[], stacks_among: Some(RUNS) },
+                &Order { runs: run..run + 1, doubtful: &[], stacks: WantedStacks::Among(RUNS) },
                 1,
                 |_| (),
             )

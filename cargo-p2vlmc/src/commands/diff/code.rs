@@ -5,7 +5,7 @@ use crate::session::Session;
 use crate::stages::recording;
 use anyhow::Result;
 use p2vlmc_analysis::gate::{Build, Cause, Code, Drawn, Order};
-use p2vlmc_recorder::{Batch, Counter, Counts, Goal, Recorder, Shown, Workload};
+use p2vlmc_recorder::{Batch, Counter, Counts, Goal, Recorder, Shown, WantedStacks, Workload};
 use p2vlmc_traces::{Corpus, Inputs, Limits, Sample, Tally, split_cause};
 use std::ops::{ControlFlow, Range};
 
@@ -59,8 +59,9 @@ impl<'a> Runnable<'a> {
             Counter::start(&plain, inputs, order.limits)?.with_measure(self.has_measure);
         (build.target, build.libraries) =
             (Some(counter.target.clone()), Some(counter.libraries.clone()));
-        let stacks_among = order.has_stacks.then_some(runs.end);
-        let order = p2vlmc_recorder::Order { runs, doubtful, stacks_among };
+        let stacks =
+            if order.has_stacks { WantedStacks::Among(runs.end) } else { WantedStacks::None };
+        let order = p2vlmc_recorder::Order { runs, doubtful, stacks };
         let counts = recording::count(self.session, &plain.name, &mut counter, &order)?;
         self.has_measure |= counts.counted.has_measure;
         Ok(counts)

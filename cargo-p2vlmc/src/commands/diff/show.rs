@@ -2,6 +2,7 @@
 
 use crate::advice;
 use crate::console::{self, count, counted, real};
+use crate::words::growth::{law_in_words, rounded};
 use crate::words::outcomes::outcome_in_words;
 use clap_cargo::style::{ERROR, GOOD, WARN};
 use p2vlmc_analysis::gate::{
@@ -103,6 +104,13 @@ impl Words<'_> {
             Finding::Slowed { cost, count: slowed, of } => {
                 format!("the {cost} of {} in {} have more than doubled", counted(*slowed, "run"), count(*of))
             }
+            Finding::WorseLaw { cost, observed, laws, at, least_factor, place } => format!(
+                "the {cost} grew as {}, and now grow as {}{}; at {observed} = {} they would be at least {least_factor:.1} times what they were",
+                law_in_words(laws[0], observed),
+                law_in_words(laws[1], observed),
+                place.as_ref().map(|(file, line)| format!(" through {file}:{line}")).unwrap_or_default(),
+                rounded(*at)
+            ),
             Finding::NewFailure { outcome, count: failed, of, example, cause } => format!(
                 "a new failure: {} in {} {}, {}",
                 counted(*failed, "run"),

@@ -6,6 +6,7 @@ mod chart;
 mod contexts;
 mod forecast;
 mod graph;
+mod growth;
 mod stacks;
 
 use crate::console::{self, count, counted, percent, real, short};
@@ -15,7 +16,6 @@ use crate::status::Status;
 use crate::store::Store;
 use crate::stored::Stored;
 use crate::words::distribution::{cells, heavy_tail_in_words};
-use crate::words::growth::ShownGrowth;
 use crate::words::history::Explained;
 use crate::words::hotspots::function_name;
 use crate::words::learnt::Description;
@@ -132,10 +132,7 @@ fn workload(
         }
         @if shown.len() < costs.len() { p.note { "Other costs are left out; `dist --cost` shows them." } }
         @for index in summary.program.observations_in(&summary.tally).take(OBSERVATIONS.div_ceil(sharing)) {
-            @let name = &summary.program[index];
-            @let cost = stored.cost(None)?;
-            h2 { (if has_steps { "Steps" } else { cost.name(stored.program()) }) " by " (short(name)) }
-            pre { (ShownGrowth::new(name, stored.growth(cost, name)?)) }
+            (growth::section(costs[0].name(stored.program()), &stored.growth(costs[0], &summary.program[index])?))
         }
         h2 { "Failing runs" }
         @if failures.is_empty() { p { "Every run returned." } }

@@ -1,20 +1,19 @@
 //! `tail`: measures how rare the costliest runs are, far beyond any sample, and saves the costliest input.
 
 mod show;
-mod subject;
 
 use crate::arguments::{DEFAULT_SEED, RunLimits, number};
 use crate::console::{self, counted};
 use crate::session::Session;
+use crate::stages::scoring::cost_named;
+use crate::stages::taped::Taped;
 use crate::status::Status;
 use anyhow::{Result, bail};
 use p2vlmc_analysis::far_tail::{FarTail, Found};
-use p2vlmc_learner::Cost;
-use p2vlmc_recorder::{Counter, Recorder, Shown, Workload};
-use p2vlmc_search::{Plan, Progress, split};
+use p2vlmc_recorder::{Recorder, Shown};
+use p2vlmc_search::{Plan, Progress, REPLICATES, split};
 use p2vlmc_traces::{Inputs, Outcome};
 use show::{Failing, Searched};
-use subject::{Taped, cost_named};
 
 const DEFAULT_RUNS: u64 = 1_000_000;
 /// Without `--runs`, long runs get about this many steps' worth of work: a minute on two cores.
@@ -46,10 +45,12 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     Ok(session.each(&workloads, |workload| {
         let recorder = Recorder::start(workload, arguments.limits.get(), Shown::Nothing)?;
         if !recorder.takes_files() {
-            return search(session, arguments, workload, &recorder).map(|()| Status::Done);
+            let cost = cost_named(&recorder, arguments.cost.as_deref())?;
+            Taped::with(session, &recorder, (cost, REPLICATES), |subject| search(session, arguments, subject))?;
+            return Ok(Status::Done);
         }
         let refusal = format!(
-            "`{}` runs a corpus, which has no inputs beyond its files, and so no far tail; `tail` needs a workload that draws from a `RunRng`",
+            "`{}` runs a corpus, which has no inputs beyond its files, and so no far tail; `tail` needs a workload that draws from a `RunRng`, and `worst` searches a corpus",
             workload.name
         );
         if workloads.len() == 1 {
@@ -60,19 +61,9 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     }))
 }
 
-fn search(
-    session: &Session,
-    arguments: &Arguments,
-    workload: &Workload,
-    recorder: &Recorder<'_>,
-) -> Result<()> {
-    let (cost, inputs) =
-        (cost_named(recorder, arguments.cost.as_deref())?, Inputs::Seeded(arguments.seed));
-    let plain = matches!(cost, Cost::BuiltIn(_)).then(|| session.plain(workload)).transpose()?;
-    let counter =
-        plain.as_ref().map(|plain| Counter::start(plain, &inputs, recorder.limits)).transpose()?;
-    let (subject, cost) =
-        (Taped::new(session, recorder, cost, counter), cost.name(&recorder.program));
+fn search(session: &Session, arguments: &Arguments, subject: &Taped<'_>) -> Result<()> {
+    let recorder = subject.scorer.recorder;
+    let (workload, cost) = (recorder.workload, subject.scorer.cost.name(&recorder.program));
     let plan = Plan {
         seed: arguments.seed,
         to: arguments.to,
@@ -80,17 +71,19 @@ fn search(
         work: if arguments.runs.is_some() { u64::MAX } else { DEFAULT_WORK },
     };
     let progress = console::progress("Searching", &workload.name, None);
-    let tail = split(&subject, &plan, |Progress { runs, level: (least, chance) }| {
+    let tail = split(subject, &plan, |Progress { runs, level: (least, chance) }| {
         let (name, runs, least) = (&workload.name, counted(runs, "run"), console::count(least));
         progress.set_message(format!(
             "{name}: {runs}; {least} {cost} or more has a chance of {chance:.0e}"
         ));
     })?;
-    let examples = subject
-        .sample(&Vec::from_iter(tail.examples.iter().map(|own| &*own.tape)), inputs.clone())?;
+    let examples = subject.sample(
+        &Vec::from_iter(tail.examples.iter().map(|own| &*own.tape)),
+        Inputs::Seeded(arguments.seed),
+    )?;
     drop(progress);
 
-    let (endings, store) = (subject.into_endings(), session.store()?);
+    let (endings, store) = (subject.take_endings(), session.store()?);
     let cheapest = |outcome: Outcome| endings[outcome as usize].cheapest.as_ref();
     let found = Found {
         curve: tail.curve,

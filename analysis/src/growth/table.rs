@@ -1,8 +1,8 @@
-//! How a cost grows with an observed value. It is counted from the runs, with no model.
+//! A cost, for each value or range of an observation.
 
 use crate::{Costs, Error, LogLogFit};
 use p2vlmc_learner::{Cost, Distribution, Observation};
-use p2vlmc_traces::ObservationId;
+use p2vlmc_traces::{ObservationId, Outcome};
 use serde::Serialize;
 use std::cmp::Ordering;
 
@@ -13,7 +13,7 @@ const RANGES: usize = 12;
 /// A cost, by the value that its runs observed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Growth {
-    /// In the order of the values.
+    /// In the order of the values, or for labels, the costliest first.
     pub rows: Vec<Row>,
     /// `b` in mean ≈ a·nᵇ, over the larger values.
     pub exponent: Option<f64>,
@@ -38,32 +38,36 @@ pub struct Row {
     pub mean: f64,
     /// The 99th percentile of their cost.
     pub p99: u64,
+    /// The number of the costliest.
+    pub costliest_run: u64,
+    /// Its cost.
+    pub largest: u64,
     /// Whether a limit cut off any of them.
     pub lower_bound: bool,
 }
 
-/// A run's observation, its total, and whether it was cut off.
-type Point = (Observation, u64, bool);
+/// A run's observation, its total, whether it was cut off, and its number.
+type Point = (Observation, u64, bool, u64);
 
 impl Growth {
     /// Groups the runs by what they observed under `name`.
     pub fn new(costs: Costs<'_>, cost: Cost, name: ObservationId) -> Result<Self, Error> {
-        let mut runs = costs.runs().map(|run| {
-            Some((run.observation(name)?.clone(), run.total(cost), run.outcome.is_cut_off()))
-        })?;
-        if let Cost::BuiltIn(_) = cost {
-            let measured = runs.into_iter().zip(costs.by_run(cost)?);
-            let point = |run: Option<Point>, (total, outcome): (u64, p2vlmc_traces::Outcome)| {
-                Some((run?.0, total, outcome.is_cut_off()))
-            };
-            runs = measured.filter_map(|(run, total)| Some(point(run, total?))).collect();
-        }
+        let observed = costs.runs().map(|run| run.observation(name).cloned())?;
+        let point = |((observed, measured), run): ((Option<_>, Option<(u64, Outcome)>), u64)| {
+            measured.map(|(total, outcome)| Some((observed?, total, outcome.is_cut_off(), run)))
+        };
+        let runs = Vec::from_iter(
+            observed.into_iter().zip(costs.by_run(cost)?).zip(0..).filter_map(point),
+        );
         let all = runs.len();
         let is_ordered =
             |point: &Point| !matches!(point.0, Observation::Number(number) if number.is_nan());
         let mut points: Vec<Point> = runs.into_iter().flatten().filter(is_ordered).collect();
         points.sort_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal));
-        let rows: Vec<Row> = groups(&points).into_iter().map(Row::new).collect();
+        let mut rows: Vec<Row> = groups(&points).into_iter().map(Row::new).collect();
+        if rows.iter().all(|row| matches!(row.from, Observation::Label(_))) {
+            rows.sort_by(|a, b| b.mean.total_cmp(&a.mean));
+        }
         let [exponent, p99_exponent] =
             [|row: &Row| row.mean, |row: &Row| row.p99 as f64].map(|of| exponent(&rows, of));
         Ok(Self { rows, exponent, p99_exponent, missing: (all - points.len()) as u64 })
@@ -91,6 +95,8 @@ fn groups(points: &[Point]) -> Vec<&[Point]> {
 impl Row {
     fn new(points: &[Point]) -> Self {
         let totals = Distribution::from_weights(points.iter().map(|point| (point.1, 1.0)));
+        let costliest =
+            points.iter().fold(&points[0], |best, own| if own.1 > best.1 { own } else { best });
         let number = |point: &Point| {
             if let Observation::Number(number) = point.0 { Some(number) } else { None }
         };
@@ -105,6 +111,8 @@ impl Row {
             runs: points.len() as u64,
             mean: totals.mean(),
             p99: totals.quantile(0.99),
+            costliest_run: costliest.3,
+            largest: costliest.1,
             lower_bound: points.iter().any(|point| point.2),
         }
     }
