@@ -143,8 +143,7 @@ impl Entry {
         side.draw_up_to(side.affordable_runs())?;
         let lines = places::kept_steps(&side.first.sample)?;
         let places = Places::to_keep(side.with_stacks()?)?;
-        let leading = leading_cost(&side.table.built_in);
-        let laws = laws::to_keep(&mut side, leading)?;
+        let laws = laws::to_keep(&side.first.sample, leading_cost(&side.table.built_in))?;
         Ok(Self { lines, places, laws, ..Self::of(&side)? })
     }
 

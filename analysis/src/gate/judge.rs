@@ -121,12 +121,12 @@ impl<C: Code> Gate<C> {
         };
         let leading = self.leading_cost();
         if judgement.costs.iter().any(|own| own.cost == leading && own.judged) {
-            if let Some(old) = &mut self.old {
-                self.before.laws = laws::to_keep(old, leading)?;
+            if let Some(old) = &self.old {
+                self.before.laws = laws::to_keep(&old.first.sample, leading)?;
             }
             judgement.findings.extend(laws::worsened(
                 &self.before.laws,
-                &mut self.now,
+                &self.now.first.sample,
                 leading,
                 self.tolerance,
             )?);

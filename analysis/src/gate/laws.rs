@@ -1,17 +1,16 @@
 //! Judges how a cost grows with each observed size. A small quadratic part passes any tolerance today.
 
 use super::Finding;
-use super::side::{Code, Side};
-use crate::growth::{Scaling, Term, spans_widely};
+use crate::growth::{Scaling, Term};
 use crate::{Costs, Error};
-use p2vlmc_traces::Sample;
+use p2vlmc_traces::{Sample, Summary};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Laws are set side by side at this many times the largest size.
 const FURTHER: f64 = 100.0;
 /// Only so many observations are looked at.
-const OBSERVATIONS: usize = 4;
+const OBSERVATIONS: usize = 16;
 
 /// By the name of the observation.
 pub type Laws = BTreeMap<String, Law>;
@@ -27,40 +26,27 @@ pub struct Law {
 }
 
 /// Passes on the law of `cost` by each observation that has one.
-fn each_law<C: Code>(
-    side: &mut Side<C>,
+fn each_law(
+    sample: &Sample,
     cost: &str,
     mut visit: impl FnMut(&str, Scaling),
-) -> Result<(), C::Error> {
-    let find = |sample: &Sample| {
-        let costs = Costs { sample, times: None };
-        let mut all = costs.all().into_iter();
-        all.find(|own| own.name(&sample.summary.program) == cost)
+) -> Result<(), Error> {
+    let (costs, Summary { program, tally, .. }) = (Costs { sample, times: None }, &sample.summary);
+    let Some(cost) = costs.all().into_iter().find(|own| own.name(program) == cost) else {
+        return Ok(());
     };
-    let summary = &side.first.sample.summary;
-    for name in Vec::from_iter(summary.program.observations_in(&summary.tally).take(OBSERVATIONS)) {
-        let first = Costs { sample: &side.first.sample, times: None };
-        // Stacks take a repeat of the runs, which is not worth it for a flag or a label.
-        if !find(first.sample)
-            .map_or(Ok::<_, Error>(false), |cost| spans_widely(first, cost, name))?
-        {
-            continue;
-        }
-        let sample = side.with_stacks()?;
-        if let Some(Ok(scaling)) = find(sample)
-            .map(|cost| Scaling::new(Costs { sample, times: None }, cost, name))
-            .transpose()?
-        {
-            visit(&sample.summary.program[name], scaling);
-        }
+    for name in program.observations_in(tally).take(OBSERVATIONS) {
+        Scaling::new(costs, cost, name)?
+            .into_iter()
+            .for_each(|scaling| visit(&program[name], scaling));
     }
     Ok(())
 }
 
 /// Those of the old side.
-pub fn to_keep<C: Code>(side: &mut Side<C>, cost: &str) -> Result<Laws, C::Error> {
+pub fn to_keep(sample: &Sample, cost: &str) -> Result<Laws, Error> {
     let mut laws = Laws::new();
-    each_law(side, cost, |observed, scaling| {
+    each_law(sample, cost, |observed, scaling| {
         let at = FURTHER * scaling.fitted_sizes.1;
         if let Some(prediction) = scaling.predict(at) {
             let most = super::baseline::rounded(prediction.interval.1, 3);
@@ -74,12 +60,12 @@ pub fn to_keep<C: Code>(side: &mut Side<C>, cost: &str) -> Result<Laws, C::Error
 }
 
 /// A law is worse if every one that fits today grows faster, and if at a far size today's least is past the old most.
-pub fn worsened<C: Code>(
+pub fn worsened(
     before: &Laws,
-    now: &mut Side<C>,
+    now: &Sample,
     cost: &str,
     tolerance: f64,
-) -> Result<Vec<Finding>, C::Error> {
+) -> Result<Vec<Finding>, Error> {
     let mut findings = Vec::new();
     if before.values().all(|old| old.cost != cost) {
         return Ok(findings);

@@ -41,12 +41,16 @@ pub struct Order {
     pub limits: Limits,
     /// For each salt, std's `HashMap` must get other keys.
     pub salt: u64,
-    /// Whether their call stacks are wanted.
-    pub has_stacks: bool,
+    has_stacks: bool,
     patience: u64,
 }
 
 impl Order {
+    /// Whether their call stacks are wanted. The first runs need them for a law of growth, if they observe anything.
+    pub fn wants_stacks(&self, has_observations: bool) -> bool {
+        self.has_stacks || (has_observations && self.salt == 0 && self.runs.start == 0)
+    }
+
     /// Whether to stop early, after so many runs with each outcome. Code that hangs would take hours.
     pub fn gives_up(&self, count: impl Fn(Outcome) -> u64) -> bool {
         trouble(count) > self.patience

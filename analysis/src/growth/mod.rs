@@ -22,6 +22,6 @@ mod term;
 mod tests;
 
 pub use lines::{GrowingLine, growing_lines};
-pub use scaling::{Check, NoLaw, Prediction, Scaling, SteepPart, spans_widely};
+pub use scaling::{Check, NoLaw, Prediction, Scaling, SteepPart};
 pub use table::{Growth, Row};
 pub use term::Term;

@@ -203,11 +203,6 @@ impl Scaling {
     }
 }
 
-/// Whether what the runs observed under `name` is sizes enough for a law.
-pub fn spans_widely(costs: Costs<'_>, cost: Cost, name: ObservationId) -> Result<bool, Error> {
-    Ok(wide_span(&Bins::new(costs, cost, name)?).is_some())
-}
-
 /// The least and the greatest size, if they are enough for a law.
 pub fn wide_span(bins: &Bins) -> Option<(f64, f64)> {
     bins.span()

@@ -24,6 +24,8 @@ const REPEATING_SHARE: f64 = 0.1;
 /// A large input is made to cost about this much, and is a suspect if it costs this many times what its small ones suggest.
 const PROBE_COST: f64 = 1e8;
 const PROBE_EXCESS: f64 = 2.0;
+/// A failing input of up to this size is shrunk as it is, since what matters may lie across two repeats.
+const SHORT_BYTES: usize = 256;
 /// The shrinking of one pattern ends after this long.
 const SHRINKING_TIME: Duration = Duration::from_secs(2);
 
@@ -125,6 +127,7 @@ impl<R: Reader> Hunter<'_, R> {
                     continue;
                 }
                 ladder.rungs.extend(readings);
+                self.note_cost(&pattern, ladder.next_repeats() / 2, readings[rungs - 1]);
                 match exponent(&ladder.rungs) {
                     LEAST_EXPONENT.. if rungs == 1 => suspects.push((pattern, ladder, 0)),
                     slight if slight >= 1.0 + least_bend => rising.push((pattern, ladder)),
@@ -156,23 +159,23 @@ impl<R: Reader> Hunter<'_, R> {
             let bytes = ((PROBE_COST / cost_of_byte) as usize).min(MOST_BYTES);
             let (repeats, since) =
                 ((bytes / pattern.stride() / 2 + 1).next_power_of_two(), Instant::now());
-            let input = pattern.input(repeats);
-            let reading = self.reader.read(vec![input.clone()], self.limit / 10)?[0];
+            let reading = self.reader.read(vec![pattern.input(repeats)], self.limit / 10)?[0];
             if reading.ending != Ending::Normal
-                || reading.cost as f64 > PROBE_EXCESS * cost_of_byte * input.len() as f64
+                || reading.cost as f64
+                    > PROBE_EXCESS * cost_of_byte * pattern.input(repeats).len() as f64
             {
                 self.consider(&pattern, Ladder::from(FIRST_REPEATS), repeats)?;
             }
-            self.note_cost(input, reading);
+            self.note_cost(&pattern, repeats, reading);
             self.probing += since.elapsed();
         }
         Ok(())
     }
 
-    fn note_cost(&self, input: Vec<u8>, reading: Reading) {
+    fn note_cost(&self, pattern: &Pattern, repeats: usize, reading: Reading) {
         let costliest = &mut self.shared().hunted.costliest;
         if reading.ending == Ending::Normal && reading.cost > costliest.1 {
-            *costliest = (input, reading.cost);
+            *costliest = (pattern.input(repeats), reading.cost);
         }
     }
 
@@ -274,7 +277,9 @@ impl<R: Reader> Hunter<'_, R> {
 
     fn shrunk(&self, found: &Finding<R::Culprit>, ladder: &Ladder) -> Result<Pattern, R::Error> {
         let (end, brief) = (Instant::now() + SHRINKING_TIME, self.limit / BRIEF_SHARE);
-        found.pattern.shrunk(self.corpus.is_text, |pattern| {
+        let whole = Pattern { pieces: vec![found.pattern.input(found.repeats)] };
+        let is_short = found.growth.is_none() && whole.pieces[0].len() <= SHORT_BYTES;
+        (if is_short { &whole } else { &found.pattern }).shrunk(self.corpus.is_text, |pattern| {
             let input = || pattern.input(found.repeats);
             Ok(match found.ending {
                 _ if Instant::now() > end => false,

@@ -87,6 +87,6 @@ pub struct Hunted<C> {
     pub findings: Vec<Finding<C>>,
     /// How many patterns it has tried.
     pub patterns: u64,
-    /// The costliest of the large inputs that it has seen to their end, and its cost.
+    /// The costliest input that it has seen to their end, and its cost.
     pub costliest: (Vec<u8>, u64),
 }

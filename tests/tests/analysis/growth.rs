@@ -105,7 +105,7 @@ fn each_fault_of_a_parser_is_found_shrunk_and_blamed() {
     let places = [
         ("crash", "depth(rest)"),
         ("growth", "for start in"),
-        ("hang", "starts_with"),
+        ("hang", "while at <"),
         ("panic", "'#' if"),
     ];
     assert_eq!(

@@ -7,7 +7,7 @@ use anyhow::Result;
 use p2vlmc_analysis::gate::{Build, Cause, Code, Drawn, Order};
 use p2vlmc_recorder::{Batch, Counter, Counts, Goal, Recorder, Shown, WantedStacks, Workload};
 use p2vlmc_traces::{Corpus, Inputs, Limits, Sample, Tally, split_cause};
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 pub struct Runnable<'a> {
     session: &'a Session,
@@ -50,8 +50,7 @@ impl<'a> Runnable<'a> {
         &mut self,
         order: &Order,
         inputs: &Inputs,
-        runs: Range<u64>,
-        doubtful: &[u64],
+        runs: &p2vlmc_recorder::Order<'_>,
         build: &mut Build,
     ) -> Result<Counts> {
         let plain = self.session.plain(self.workload)?.salted(order.salt);
@@ -59,10 +58,7 @@ impl<'a> Runnable<'a> {
             Counter::start(&plain, inputs, order.limits)?.with_measure(self.has_measure);
         (build.target, build.libraries) =
             (Some(counter.target.clone()), Some(counter.libraries.clone()));
-        let stacks =
-            if order.has_stacks { WantedStacks::Among(runs.end) } else { WantedStacks::None };
-        let order = p2vlmc_recorder::Order { runs, doubtful, stacks };
-        let counts = recording::count(self.session, &plain.name, &mut counter, &order)?;
+        let counts = recording::count(self.session, &plain.name, &mut counter, runs)?;
         self.has_measure |= counts.counted.has_measure;
         Ok(counts)
     }
@@ -106,9 +102,11 @@ impl Code for Runnable<'_> {
         let profile = self.session.profile().to_owned();
         let mut build = Build { profile, compiler: workload.compiler()?, ..Build::default() };
         let runs = runs.start..runs.start + tally.runs;
-        let counts = match self
-            .is_countable
-            .then(|| self.count(order, &inputs, runs, &doubtful, &mut build))
+        let has_stacks =
+            order.wants_stacks(recorder.program.observations_in(&tally).next().is_some());
+        let stacks = if has_stacks { WantedStacks::Among(runs.end) } else { WantedStacks::None };
+        let runs = p2vlmc_recorder::Order { runs, doubtful: &doubtful, stacks };
+        let counts = match self.is_countable.then(|| self.count(order, &inputs, &runs, &mut build))
         {
             Some(Err(error))
                 if tally.steps > 0 || recorder.program.costs_in(&tally).next().is_some() =>
