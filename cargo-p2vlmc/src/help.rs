@@ -16,6 +16,7 @@ sample parse --runs 100000 --shard 2/8 --dir shards
 build parse -o built
 merge shards --dir results
 import logins sessions.txt --dir results
+import orders log.csv --case order --activity step --dir results
 fit
 fit parse --alpha 0.9
 compare parse --cost allocations

@@ -1,5 +1,6 @@
 //! Reads the text files that users name, up to a limit.
 
+use crate::console;
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, Read};
@@ -17,7 +18,7 @@ pub fn check_size(size: u64, limit: u64) -> io::Result<()> {
     }
 }
 
-/// The file is copied and not mapped, since an editor or a logger may rewrite it while it is parsed.
+/// The file is copied and not mapped, since an editor or a logger may rewrite it while it is parsed. A `.gz` is unpacked.
 pub fn bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
@@ -27,7 +28,10 @@ pub fn bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     #[cfg(target_os = "linux")]
     ask_for_huge_pages(bytes.spare_capacity_mut());
     // A pipe has no size, and a file may grow.
-    file.take(limit + 1).read_to_end(&mut bytes)?;
+    match path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz")) {
+        true => flate2::read::MultiGzDecoder::new(file).take(limit + 1).read_to_end(&mut bytes)?,
+        false => file.take(limit + 1).read_to_end(&mut bytes)?,
+    };
     check_size(bytes.len() as u64, limit).map(|()| bytes)
 }
 
@@ -37,6 +41,17 @@ fn ask_for_huge_pages(room: &mut [std::mem::MaybeUninit<u8>]) {
     if let Some(aligned) = room.get_mut(room.as_ptr().align_offset(2 * MIB as usize)..) {
         // SAFETY: this advice changes how the memory is backed, and never what it holds.
         unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len(), libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// What a reader has passed over in a file, or doubts.
+pub fn show_notes(path: &Path, notes: &[String]) {
+    const MAX_SHOWN: usize = 20;
+    for note in notes.iter().take(MAX_SHOWN) {
+        console::warn(format_args!("in {}, {note}", path.display()));
+    }
+    if notes.len() > MAX_SHOWN {
+        console::warn(format_args!("and {} more like those", notes.len() - MAX_SHOWN));
     }
 }
 

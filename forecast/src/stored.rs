@@ -126,7 +126,11 @@ pub(crate) fn network_of<'a>(
             false => table.push_numbers(name, column.iter().map(number))?,
         }
     }
-    Ok(p2vlmc_monitor::learn(&table, &definitions.options(&table))?.network)
+    Ok(p2vlmc_monitor::learn(
+        &table,
+        &Options { local_models: false, ..definitions.options(&table) },
+    )?
+    .network)
 }
 
 impl Definitions {

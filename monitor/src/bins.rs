@@ -26,6 +26,9 @@ pub struct Bins {
     pub(crate) open: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) guide: Option<String>,
+    /// Whether a known number tells of the guide by where in its bin it lies. In version 1 it does not.
+    #[serde(default)]
+    pub(crate) is_evidence_placed: bool,
     pub(crate) bins: Vec<Bin>,
 }
 
@@ -169,6 +172,17 @@ impl Bins {
         self.aligned(range.and(near))
     }
 
+    /// For each state of the guide, how likely a run in this number's bin is to lie in its piece. `None` if no run lay there.
+    pub(crate) fn likelihoods(&self, number: f64) -> Option<impl Iterator<Item = f64>> {
+        let bin = &self.bins[self.nearest(number)];
+        let piece =
+            bin.piece_of(number).filter(|_| self.is_evidence_placed && number.is_finite())?;
+        Some(
+            (0..self.guide_states())
+                .map(move |guide| bin.before(guide, piece + 1) - bin.before(guide, piece)),
+        )
+    }
+
     pub(crate) fn guide_states(&self) -> usize {
         self.bins[0].shapes.len()
     }
@@ -239,6 +253,12 @@ impl Bin {
         } else {
             Cut::Between(self.place(range.low), self.place(range.high))
         }
+    }
+
+    /// The first piece from a number on that has runs. An exact value shares its cut with the gap before it.
+    pub(crate) fn piece_of(&self, number: f64) -> Option<usize> {
+        let first = self.cuts[1..].partition_point(|&cut| cut < number);
+        (first..self.counts.len()).find(|&piece| self.counts[piece] > 0)
     }
 
     pub(crate) fn place(&self, x: f64) -> Place {

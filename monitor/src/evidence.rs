@@ -8,7 +8,7 @@ use crate::{Error, NEVER, Network, Result, Variable, VariableId};
 pub enum Evidence {
     /// It is in the state at this position in [`Variable::states`].
     State(usize),
-    /// It is this number, and so in the nearest bin. Infinity stands for `never`.
+    /// It is this number, and so in the nearest bin. A regression uses the number itself. Infinity stands for `never`.
     Number(f64),
     /// It lies in this range. A bin that the range cuts counts by the share of it that is left.
     Range(Range),
@@ -158,6 +158,30 @@ impl Variable {
                 Ok(None)
             }
         }
+    }
+
+    /// The very number that the evidence gives, unless it gives only a range or a bin of several.
+    pub(crate) fn number_in(&self, evidence: Evidence) -> Option<f64> {
+        match evidence {
+            Evidence::Number(number) => Some(number),
+            Evidence::State(state) => match self.bins()?.bins.get(state) {
+                Some(bin) => (bin.mean == bin.extent().high).then_some(bin.mean),
+                None => Some(f64::INFINITY),
+            },
+            Evidence::Range(_) => None,
+        }
+    }
+
+    /// Whether the evidence lies wholly beyond the numbers of the training runs, so that a forecast from it is a guess.
+    pub fn is_beyond(&self, evidence: Evidence) -> bool {
+        self.bins().map(|bins| bins.span()).is_some_and(|span| match evidence {
+            Evidence::Number(number) => number.is_finite() && !span.contains(number),
+            Evidence::Range(range) => {
+                range.and(span).is_empty()
+                    && !(range.has_never() && self.state_named(NEVER).is_some())
+            }
+            Evidence::State(_) => false,
+        })
     }
 
     /// What two pieces of evidence say together.

@@ -2,6 +2,7 @@
 
 use crate::bins::{Bin, Bins, Cut, Place};
 use crate::infer::{Joint, Probability};
+use crate::regression::Sharpened;
 use crate::{Range, Variable};
 
 /// Rounding must not carry a quantile past the value at which its level is just reached.
@@ -29,6 +30,8 @@ pub(crate) enum Known<'a> {
     Within(Range, &'a [f64]),
     /// It is where no training run was, and is taken to be uniform over this range.
     Beyond(Range),
+    /// A regression gives its distribution, which has any range in it already.
+    Sharpened(Sharpened<'a>),
 }
 
 impl<'a> Forecast<'a> {
@@ -64,6 +67,7 @@ impl<'a> Forecast<'a> {
         let middle = |range: Range| range.low.midpoint(range.high) + f64::from(bins.whole) / 2.0;
         let within = match self.known {
             Known::Number(number) => return Some(number),
+            Known::Sharpened(own) => return Some(own.moment() / total),
             Known::Beyond(range) => return Some(middle(range)),
             _ => self.within(),
         };
@@ -89,6 +93,7 @@ impl<'a> Forecast<'a> {
         let level = level.clamp(2.0 * SLACK, 1.0) - SLACK;
         let (range, part) = match self.known {
             Known::Number(number) => return Some(number),
+            Known::Sharpened(own) => return Some(own.quantile(level * total)),
             Known::Beyond(range) => (range, level),
             _ => self.piece_at(bins, level * total),
         };
@@ -112,6 +117,7 @@ impl<'a> Forecast<'a> {
         let asked = bins.aligned(range).and(self.within());
         let mass = match self.known {
             Known::Number(number) => return Some(f64::from(range.contains(number))),
+            Known::Sharpened(own) => own.probability(range),
             Known::Beyond(all) if !all.is_empty() => {
                 let Range { low, high } = asked.and(all);
                 numbers.iter().sum::<f64>() * (high - low).max(0.0) / (all.high - all.low)
@@ -137,7 +143,7 @@ impl<'a> Forecast<'a> {
 
     fn within(&self) -> Range {
         match self.known {
-            Known::Within(range, _) => range,
+            Known::Within(range, _) | Known::Sharpened(Sharpened { range, .. }) => range,
             Known::Beyond(range) => Range::above(range.low),
             _ => Range::ALL,
         }

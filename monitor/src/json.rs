@@ -1,18 +1,22 @@
 //! Our own file for a network.
 
 use crate::error::{bail, ensure};
+use crate::regression::Regression;
 use crate::{Definition, Error, Network, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const KIND: &str = "p2vlmc-network";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
-struct File<D, A> {
+struct File<D, R, A> {
     kind: String,
     version: u32,
     variables: Vec<D>,
+    /// Version 1 has none.
+    #[serde(default = "Vec::new")]
+    regressions: Vec<R>,
     #[serde(default)]
     annotations: A,
 }
@@ -31,9 +35,9 @@ impl Label {
             "it is not a network: its `kind` is not `{KIND}`"
         );
         match self.version {
-            Some(VERSION) => Ok(()),
+            Some(1..=VERSION) => Ok(()),
             Some(other) => bail!(
-                "it has version {other}, but this p2vlmc reads version {VERSION}; update p2vlmc"
+                "it has version {other}, but this p2vlmc reads up to version {VERSION}; update p2vlmc"
             ),
             None => bail!("it has no `version`"),
         }
@@ -43,14 +47,17 @@ impl Label {
 impl Network {
     /// Reads what [`Self::to_json`] wrote.
     pub fn from_json(text: &str) -> Result<Self> {
-        let file: File<Definition, Value> = serde_json::from_str(text).map_err(|error| {
-            // Another kind or version is the better explanation.
-            let label = serde_json::from_str(text).map(Label::check);
-            let damaged = || Error::Invalid(format!("its JSON is damaged: {error}"));
-            label.ok().and_then(Result::err).unwrap_or_else(damaged)
-        })?;
+        let file: File<Definition, Regression, Value> =
+            serde_json::from_str(text).map_err(|error| {
+                // Another kind or version is the better explanation.
+                let label = serde_json::from_str(text).map(Label::check);
+                let damaged = || Error::Invalid(format!("its JSON is damaged: {error}"));
+                label.ok().and_then(Result::err).unwrap_or_else(damaged)
+            })?;
         Label { kind: Some(file.kind), version: Some(file.version) }.check()?;
-        Ok(Self::new(file.variables)?.with_annotations(file.annotations))
+        Ok(Self::new(file.variables)?
+            .with_regressions(file.regressions)?
+            .with_annotations(file.annotations))
     }
 
     /// Everything about the network, with the file's kind and version.
@@ -59,6 +66,11 @@ impl Network {
             kind: KIND.to_owned(),
             version: VERSION,
             variables: self.variables().iter().map(|variable| &variable.definition).collect(),
+            regressions: self
+                .variables()
+                .iter()
+                .flat_map(|variable| &variable.regressions)
+                .collect(),
             annotations: self.annotations(),
         };
         serde_json::to_string(&file).expect("every key is text") + "\n"

@@ -41,6 +41,7 @@ mod json;
 #[cfg(feature = "learn")]
 mod learn;
 mod network;
+mod regression;
 mod watcher;
 
 pub use bins::{Bin, Bins};
@@ -48,7 +49,7 @@ pub use error::{Error, Result};
 pub use evidence::{Evidence, Range};
 pub use forecast::Forecast;
 #[cfg(feature = "learn")]
-pub use learn::{Learnt, MAX_COLUMNS, MAX_STATES, Options, Table, learn};
+pub use learn::{Learnt, MAX_COLUMNS, MAX_STATES, Options, Skill, Table, learn};
 pub use network::{
     Definition, MAX_PROBABILITIES, MAX_VARIABLES, NEVER, Network, Variable, VariableId,
 };

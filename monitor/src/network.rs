@@ -3,6 +3,7 @@
 use crate::bins::Bins;
 use crate::error::{bail, ensure, quoted, unknown_variable};
 use crate::infer::Plan;
+use crate::regression::Regression;
 use crate::{MEMORY_LIMIT, Result};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -58,8 +59,12 @@ pub struct Variable {
     pub(crate) children: Vec<VariableId>,
     /// The neighbour whose state says where in a bin the number lies.
     pub(crate) guide: Option<VariableId>,
+    /// For a label, the variables that it is the guide of.
+    pub(crate) guided: Vec<VariableId>,
     /// The least probability above zero in the table.
     pub(crate) least: f64,
+    /// The first whose inputs are all known answers for it.
+    pub(crate) regressions: Vec<Regression>,
 }
 
 impl Variable {
@@ -93,6 +98,11 @@ impl Variable {
     /// Its bins, if it is a number.
     pub fn bins(&self) -> Option<&Bins> {
         self.definition.numbers.as_ref()
+    }
+
+    /// The variables whose very numbers and labels give its best forecast, once they are all known.
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.regressions.iter().take(1).flat_map(|own| &own.inputs).map(|input| input.name.as_str())
     }
 
     /// Whether it is a time, `time(...)`, which [`Watcher::set_now`](crate::Watcher::set_now) bounds.
@@ -132,6 +142,11 @@ impl Network {
         let link = |definition| Variable::new(definition, &ids, &sizes);
         let mut variables = definitions.into_iter().map(link).collect::<Result<Vec<_>>>()?;
         for child in 0..variables.len() {
+            if let Some(guide) =
+                variables[child].guide.filter(|id| variables[id.index()].bins().is_none())
+            {
+                variables[guide.index()].guided.push(VariableId::at(child));
+            }
             for parent in variables[child].parents.clone() {
                 variables[parent.index()].children.push(VariableId::at(child));
             }
@@ -186,6 +201,14 @@ impl Network {
     /// Attaches a value, which the JSON keeps.
     pub fn with_annotations(self, annotations: Value) -> Self {
         Self { annotations, ..self }
+    }
+
+    pub(crate) fn with_regressions(mut self, regressions: Vec<Regression>) -> Result<Self> {
+        for mut regression in regressions {
+            let target = regression.prepare(&self)?;
+            self.variables[target.index()].regressions.push(regression);
+        }
+        Ok(self)
     }
 
     /// The most bytes of tables that inference needs, or [`TooDense`](crate::Error::TooDense) if
@@ -257,7 +280,15 @@ impl Variable {
         {
             bail!("the bins of {name} are wrong: {fault}");
         }
-        Ok(Self { definition, parents, children: Vec::new(), guide, least })
+        Ok(Self {
+            definition,
+            parents,
+            children: Vec::new(),
+            guide,
+            guided: Vec::new(),
+            least,
+            regressions: Vec::new(),
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use crate::bins::Weighed;
 use crate::error::ensure;
 use crate::forecast::{Forecast, Known};
 use crate::infer::{Buckets, Probability, sum};
+use crate::regression::{Curve, Sharpened};
 use crate::{Evidence, Network, Range, Result, VariableId};
 use std::sync::Arc;
 
@@ -26,6 +27,12 @@ pub struct Watcher {
     /// Whether the target's range holds no training run.
     is_beyond: bool,
     posterior: Vec<f64>,
+    /// The target's first regression whose inputs are known, and where they put it. `None` until that is looked up.
+    located: Option<Option<(usize, (f64, usize))>>,
+    /// If the posterior is that regression's, the range that it heeds.
+    sharpened: Option<Range>,
+    /// For [`Curve::sharpen`].
+    levels: [Vec<f64>; 2],
     /// That of the evidence, while the posterior is up to date.
     probability: Option<Probability>,
 }
@@ -43,6 +50,9 @@ impl Watcher {
             ranges: vec![Range::ALL; network.variables().len()],
             is_beyond: false,
             posterior: Vec::new(),
+            located: None,
+            sharpened: None,
+            levels: Default::default(),
             probability: None,
             network,
         };
@@ -75,8 +85,9 @@ impl Watcher {
 
     fn start(&mut self) {
         self.evidence.fill(None);
-        (self.now, self.probability) = (None, None);
+        (self.now, self.probability, self.located) = (None, None, None);
         self.posterior.resize(self.network[self.target].states().len(), 0.0);
+        self.levels.iter_mut().for_each(|own| own.resize(self.posterior.len() + 1, 0.0));
     }
 
     /// Notes what is known of a variable, in place of what was. After an error, nothing has changed.
@@ -134,6 +145,13 @@ impl Watcher {
         self.bound(variable);
     }
 
+    /// The variables whose evidence lies [beyond the training runs](crate::Variable::is_beyond).
+    pub fn beyond(&self) -> impl Iterator<Item = VariableId> {
+        self.network
+            .ids()
+            .filter(|&id| self.evidence(id).is_some_and(|own| self.network[id].is_beyond(own)))
+    }
+
     /// The target's distribution, unless the evidence is [impossible](crate::Error::Impossible).
     pub fn forecast(&mut self) -> Result<Forecast<'_>> {
         let probability = match self.probability {
@@ -148,6 +166,17 @@ impl Watcher {
             (_, _, Some(weights)) => Known::Within(range, weights),
             _ => Known::Nothing,
         };
+        let known =
+            self.sharpened.zip(self.located.flatten()).map_or(known, |(range, (at, place))| {
+                let (regression, levels) = (&target.regressions[at], &self.levels[0]);
+                let posterior = &self.posterior[..=regression.edges.len()];
+                Known::Sharpened(Sharpened {
+                    curve: Curve::new(regression, place),
+                    range,
+                    posterior,
+                    levels,
+                })
+            });
         let joint = self.buckets.joint();
         Ok(Forecast { target, posterior: &self.posterior, joint, known, probability })
     }
@@ -158,29 +187,91 @@ impl Watcher {
         for (state, p) in self.posterior.iter_mut().enumerate() {
             *p = (sum(joint.row(state)) / joint.total).min(1.0);
         }
+        self.place_numbers();
+        self.sharpened = self.sharpen();
         Ok(*self.probability.insert(probability))
+    }
+
+    /// Tells a label by where in their bins the known numbers lie that it is the guide of.
+    fn place_numbers(&mut self) {
+        for &id in &self.network[self.target].guided {
+            if let Some(Evidence::Number(number)) = self.evidence(id)
+                && let Some(likelihoods) =
+                    self.network[id].bins().and_then(|bins| bins.likelihoods(number))
+            {
+                self.posterior
+                    .iter_mut()
+                    .zip(likelihoods)
+                    .for_each(|(p, own)| *p *= own.max(1e-12));
+                let total = sum(&self.posterior);
+                self.posterior.iter_mut().for_each(|p| *p /= total);
+            }
+        }
+    }
+
+    /// Lets a regression give the posterior of the target's bins, if one can. Returns the range that it heeds.
+    fn sharpen(&mut self) -> Option<Range> {
+        let (network, target) = (&*self.network, &self.network[self.target]);
+        if target.regressions.is_empty()
+            || matches!(self.evidence(self.target), Some(Evidence::State(_) | Evidence::Number(_)))
+        {
+            return None;
+        }
+        let locate =
+            |at: usize| Some((at, target.regressions[at].locate(network, &self.evidence)?));
+        let (at, place) =
+            (*self.located.get_or_insert_with(|| (0..target.regressions.len()).find_map(locate)))?;
+        let (regression, bins, states) =
+            (&target.regressions[at], target.bins()?, target.states().len());
+        let next = |row: usize, &parent: &VariableId| {
+            Some(
+                row * network[parent].states().len()
+                    + network[parent].state_in(self.evidence(parent)?).ok()??,
+            )
+        };
+        let row = match regression.is_of_parents {
+            true => Some(
+                &target.table()[target.parents().iter().try_fold(0, next)? * states..][..states],
+            ),
+            false => None,
+        };
+        let (range, posterior) =
+            (bins.aligned(self.range_of(self.target)), &mut self.posterior[..bins.bins.len()]);
+        Curve::new(regression, place)
+            .sharpen(bins, range, row, posterior, self.levels.each_mut().map(|own| &mut own[..]))
+            .then_some(range)
     }
 
     fn set(&mut self, variable: VariableId, evidence: Option<Evidence>, state: Option<usize>) {
         if std::mem::replace(&mut self.evidence[variable.index()], evidence) != evidence {
             self.probability = None;
+            self.located = self.located.filter(|_| variable == self.target);
             self.buckets.observe(&self.network, variable, state);
             self.bound(variable);
         }
     }
 
-    /// Brings a variable's weights into line with its evidence and the time.
-    fn bound(&mut self, id: VariableId) {
-        let Some(bins) = self.network[id].bins() else { return };
+    /// What a variable's evidence and the time say of it, unless its state is known.
+    fn range_of(&self, id: VariableId) -> Range {
         let now = self.now.filter(|_| self.times.binary_search(&id).is_ok());
         let later = now.map_or(Range::ALL, Range::above);
-        let range = bins.aligned(match self.evidence(id) {
+        match self.evidence(id) {
             None => later,
             // A range with no end does not say that the event has happened.
             Some(Evidence::Range(range)) if range.has_never() => range.and(later),
             Some(Evidence::Range(range)) => range,
             Some(_) => Range::ALL,
-        });
+        }
+    }
+
+    /// Brings a variable's weights into line with that.
+    fn bound(&mut self, id: VariableId) {
+        let Some(bins) = self.network[id].bins() else { return };
+        let range = bins.aligned(self.range_of(id));
+        // A regression may reach below the bins, and so heeds a bound that they do not.
+        self.probability = self
+            .probability
+            .filter(|_| id != self.target || self.sharpened.is_none_or(|own| own == range));
         let is_weighted = self.buckets.weights(id).is_some();
         if range.has_never() && range.low <= bins.span().low {
             self.buckets.set_weighted(&self.network, id, false);

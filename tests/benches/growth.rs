@@ -135,9 +135,14 @@ fn files() {
         "Workload | Seed | Patterns | First growth after | Functions whose cost grows | Failures",
     );
     let fixture = built();
-    for (name, seed) in
-        [("markdown", 1), ("markdown", 2), ("markdown", 3), ("json", 1), ("csv_records", 1)]
-    {
+    for (name, seed) in [
+        ("markdown", 1),
+        ("markdown", 2),
+        ("markdown", 3),
+        ("json", 1),
+        ("csv_records", 1),
+        ("csv_in_place", 1),
+    ] {
         let found = fixture
             .run(&format!("worst {name} --built built --seconds 30 --seed {seed} --json"))
             .json();

@@ -5,20 +5,22 @@
 use super::Term;
 use super::fit::{Fit, Series, dot};
 use super::pieces::Piece;
-use super::steep::{LEAST_GRAINS, Shape, Steep, power_of, steep_parts};
+use super::steep::{LEAST_GRAINS, Shape, Steep, largest_unseen, power_of, steep_parts};
 
-/// The price of a term, and once more of a rare one.
+/// The price of a term.
 pub const RARITY: f64 = 4.0;
 /// A law whose score is within this of the best may be the true one. That is a likelihood ratio of 20.
 pub const PLAUSIBLE: f64 = 6.0;
-/// The price of a higher power that is not yet half of the cost. It would soon be all, so it must fit far better.
+/// The price of a power above 1 that is this far above the series' own slope. It is a small part
+/// today and would soon be all, so it must fit far better.
 const MINOR_POWER: f64 = 60.0;
+const MINOR_MARGIN: f64 = 0.3;
 /// A law's misses run on for about a doubling, so it takes this many bins to make an independent one.
 const BINS_THAT_AGREE: f64 = 3.0;
 /// No exact series is taken to follow its law more closely than this part of the assumed noise.
 const LEAST_DISPERSION: f64 = 1e-4;
 /// The terms that may stand beside the leading one.
-const LESSER: [Term; 4] = [Term::One, Term::Linear, Term::LinearLog, Term::Square];
+const LESSER: [Term; 5] = [Term::One, Term::Root, Term::Linear, Term::LinearLog, Term::Square];
 /// An interval reaches this many standard errors each way.
 const ERRORS: f64 = 2.0;
 /// A law does not fit if it misses the bins by more than this part, on average.
@@ -36,8 +38,8 @@ pub struct Laws {
     /// How many times the assumed variance the bins have.
     dispersion: f64,
     pub steep: Vec<Steep>,
-    /// The coefficient of the largest quadratic part that could have too few sampled stacks to be seen.
-    unseen_square: f64,
+    /// The term and the coefficient of a steep part that may have been missed.
+    unseen: Option<(Term, f64)>,
 }
 
 impl Laws {
@@ -58,11 +60,19 @@ impl Laws {
                 .iter()
                 .map(|bin| certain().map(|(term, times, _)| times * bin.mean_of(term)).sum()),
         );
+        let is_minor = |term: Term| term.powers().0 > (series.slope() + MINOR_MARGIN).max(1.0);
         let fit = |terms: Vec<Term>| {
             let fit = series
                 .fit(&Vec::from_iter(terms.iter().map(|&term| series.shape(term))), Some(&known))?;
+            // Terms that cancel each other can follow any bend, and predict nothing.
+            let cancels = (is_minor(terms[0]) || terms[0] == Term::LinearLogSquared)
+                && terms
+                    .iter()
+                    .zip(&fit.coefficients)
+                    .any(|own| *own.0 > Term::One && *own.1 < 0.0);
             // The steep parts may leave nothing, or a little less.
-            (fit.coefficients[0] >= 0.0 || terms == [Term::One]).then_some(Sum { terms, fit })
+            ((fit.coefficients[0] >= 0.0 && !cancels) || terms == [Term::One])
+                .then_some(Sum { terms, fit })
         };
         let spare_bins = |terms: &[Term]| series.bins.len() as f64 - terms.len() as f64;
         let steepest = certain().map(|shape| shape.0).max().unwrap_or(Term::Cube);
@@ -83,22 +93,24 @@ impl Laws {
             true => BINS_THAT_AGREE * least.max(LEAST_DISPERSION),
             false => 1.0 + BINS_THAT_AGREE * (least - 1.0).max(0.0),
         };
+        let price = |terms: &[Term]| {
+            RARITY * (terms.len() as f64 + terms[0].rarity())
+                + MINOR_POWER * f64::from(is_minor(terms[0]))
+        };
         let mut scored = Vec::from_iter(
-            sums.into_iter().map(|own| (own.fit.deviance / dispersion + own.price(series), own)),
+            sums.into_iter().map(|own| (own.fit.deviance / dispersion + price(&own.terms), own)),
         );
         scored.sort_by(|a, b| a.0.total_cmp(&b.0));
         let best = scored.first()?.0;
         let sums = Vec::from_iter(
             scored.into_iter().filter(|own| own.0 <= best + PLAUSIBLE).map(|own| own.1),
         );
-        let squares: f64 =
-            series.bins.iter().map(|bin| bin.count() * bin.mean_of(Term::Square)).sum();
-        let unseen_square = 2.0 * LEAST_GRAINS * grain.unwrap_or(0.0) / squares;
+        let unseen = grain.and_then(|grain| largest_unseen(series, power, grain));
         (misfit(series, &sums[0].fit.fitted)? <= MOST_MISFIT).then_some(Self {
             sums,
             dispersion,
             steep,
-            unseen_square,
+            unseen,
         })
     }
 
@@ -146,23 +158,13 @@ impl Laws {
             let (least, most) = part.shapes.iter().map(of_shape).fold(nothing, widest);
             (low, high) = (low + if part.is_certain { least } else { 0.0 }, high + most);
         }
-        (low.max(0.0), high + self.unseen_square * Term::Square.at(size))
+        (low.max(0.0), high + self.unseen.map_or(0.0, |(term, times)| times * term.at(size)))
     }
 }
 
 impl Sum {
     fn mean(&self, value: impl Fn(Term) -> f64) -> f64 {
         dot(&self.fit.coefficients, self.terms.iter().map(|&term| value(term)))
-    }
-
-    fn price(&self, series: &Series<'_>) -> f64 {
-        let (leading, last) = (self.terms[0], series.bins.len() - 1);
-        let is_higher_power =
-            self.terms.get(1).is_none_or(|next| next.powers().0 < leading.powers().0);
-        let is_minor = self.fit.coefficients[0] * series.bins[last].mean_of(leading)
-            < self.mean(|term| series.bins[last].mean_of(term)) / 2.0;
-        RARITY * (self.terms.len() + usize::from(leading.is_rare())) as f64
-            + MINOR_POWER * f64::from(is_higher_power && is_minor)
     }
 }
 
@@ -182,14 +184,18 @@ fn term_sets() -> impl Iterator<Item = Vec<Term>> {
     })
 }
 
-/// The root mean square of the logarithms of the misses, less what so few grains explain. `None` if too few bins show it.
+/// The root mean square of the logarithms of the misses, less what so few grains explain. Small sizes count less.
+///
+/// `None` if too few bins show it.
 fn misfit(series: &Series<'_>, fitted: &[f64]) -> Option<f64> {
-    let grains = (0..fitted.len())
-        .map(|bin| [series.means[bin], fitted[bin]].map(|mean| series.grains(bin, mean).max(1.0)));
-    let telling = grains.filter(|[seen, expected]| seen.max(*expected) >= LEAST_GRAINS);
-    let squares = Vec::from_iter(
-        telling.map(|[seen, expected]| (seen / expected).ln().powi(2) - 1.0 / seen.max(expected)),
-    );
-    (squares.len() >= 2)
-        .then(|| (squares.iter().sum::<f64>() / squares.len() as f64).max(0.0).sqrt())
+    let miss = |bin: usize| {
+        let [seen, expected] =
+            [series.means[bin], fitted[bin]].map(|mean| series.grains(bin, mean).max(1.0));
+        let square = (seen / expected).ln().powi(2) - 1.0 / seen.max(expected);
+        (seen.max(expected) >= LEAST_GRAINS).then_some((series.bins[bin].size().sqrt(), square))
+    };
+    let misses = Vec::from_iter((0..fitted.len()).filter_map(miss));
+    let mean = misses.iter().map(|own| own.0 * own.1).sum::<f64>()
+        / misses.iter().map(|own| own.0).sum::<f64>();
+    (misses.len() >= 2).then(|| mean.max(0.0).sqrt())
 }

@@ -68,6 +68,12 @@ pub fn growing_lines(
         let laws = Laws::new(&series, Some(&whole), &pieces, grain);
         let mut other_laws = laws.as_ref().map(Laws::leading_terms).unwrap_or_default();
         let law = laws.as_ref().map(|_| other_laws.remove(0));
+        other_laws.extend(
+            laws.iter()
+                .flat_map(|laws| laws.steep.first())
+                .filter(|part| !part.is_certain)
+                .map(|part| part.shapes[0].0),
+        );
         let (text, share) = (
             source.text((file, line)).trim().to_owned(),
             in_largest_runs(&series.means) / total.max(1.0),

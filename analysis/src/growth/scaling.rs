@@ -83,7 +83,7 @@ pub struct SteepPart {
     pub law: Term,
     /// Its part of the cost at the greatest size.
     pub share: f64,
-    /// If not, it may be code that only large inputs reach. It then only widens the intervals.
+    /// If not, it may be chance, or code that only large inputs reach. It then only widens the intervals.
     pub is_certain: bool,
 }
 
@@ -186,11 +186,12 @@ impl Scaling {
     pub fn predict(&self, size: f64) -> Option<Prediction> {
         let (least, largest) = self.fitted_sizes;
         let (mean, (low, high)) = (self.mean(size), self.laws.range(size));
-        let drift = DRIFT * (size / largest).log2().max(0.0);
-        let interval = (
-            low * (STEP_REACH * self.steps.0 - drift).exp(),
-            high * (STEP_REACH * self.steps.1 + drift).exp(),
-        );
+        let doublings = (size / largest).log2().max(0.0);
+        // The law is taken to go on straying as fast as it did in the check, unless its steps explain that.
+        let straying = self.check.ratio.ln().abs() * doublings / HIDDEN_SPAN.log2();
+        let widening =
+            |step: f64| ((STEP_REACH * step.abs()).max(straying) + DRIFT * doublings).exp();
+        let interval = (low / widening(self.steps.0), high * widening(self.steps.1));
         let ratio = self.spread.as_ref().map(|spread| spread.ratio(size));
         (size >= least && mean > 0.0 && interval.1.is_finite()).then(|| Prediction {
             mean,

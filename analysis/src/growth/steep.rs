@@ -12,7 +12,9 @@ use std::collections::BTreeMap;
 
 /// The deviance by which a steep law must beat the others. Chance gives that to one place in a million, and a program has thousands.
 const EVIDENCE: f64 = 25.0;
-/// And by which it must beat a late start, to be certain. Few places get as far as that test.
+/// With only this much, a part is in doubt.
+const DOUBT: f64 = 8.0;
+/// To be certain, it must also beat a late start by this much. Few places get as far as that test.
 const EVIDENCE_OVER_LATE_START: f64 = 10.0;
 /// A late start on top of steady growth is a bent line, which can follow any gentle curve. So it has this further price.
 const BENT_LINE: f64 = 14.0;
@@ -32,7 +34,7 @@ pub struct Steep {
     pub own_line: Option<usize>,
     /// The terms that fit it, the best first.
     pub shapes: Vec<Shape>,
-    /// If not, it may as well be code that only large inputs reach.
+    /// If not, it may as well be chance, or code that only large inputs reach.
     pub is_certain: bool,
     evidence: f64,
 }
@@ -40,6 +42,26 @@ pub struct Steep {
 /// The whole power of the size that a total grows as today.
 pub fn power_of(total: &Series<'_>) -> f64 {
     (total.slope() + SLOPE_MARGIN).floor().max(0.0)
+}
+
+fn next_term(power: f64) -> Option<Term> {
+    Term::ALL.into_iter().find(|term| term.powers() == (power + 1.0, 0))
+}
+
+/// The largest part of the next power that could have too few sampled stacks even to be in doubt: its term and coefficient.
+pub fn largest_unseen(total: &Series<'_>, power: f64, grain: f64) -> Option<(Term, f64)> {
+    let term = next_term(power)?;
+    let sum = |of: fn(f64) -> f64| {
+        total
+            .bins
+            .iter()
+            .map(|bin| bin.count() * bin.mean_of(term) * of(bin.size().ln()))
+            .sum::<f64>()
+    };
+    let [amount, logs, squares] = [sum(|_| 1.0), sum(|log| log), sum(|log| log * log)];
+    // Each stack adds about this variance to the evidence, less what a logarithm explains and what chance takes away.
+    let variance = squares / amount - (logs / amount).powi(2);
+    Some((term, 4.0 * DOUBT / variance * grain / amount))
 }
 
 /// The parts of a total that grow faster than this power. Each of its pieces is in at most one.
@@ -110,14 +132,13 @@ impl Steep {
             .map(|own| own.1.1.deviance / spare_bins)
             .fold(f64::INFINITY, f64::min)
             .max(1.0);
-        let score = |(term, (score, _)): &(Term, (f64, Fit))| {
-            score / dispersion + RARITY * f64::from(term.is_rare())
-        };
+        let score =
+            |(term, (score, _)): &(Term, (f64, Fit))| score / dispersion + RARITY * term.rarity();
         fits.sort_by(|a, b| score(a).total_cmp(&score(b)));
         let best = score(fits.first()?);
         let evidence =
             least_score(&mut flat.iter().map(|&term| series.shape(term))) / dispersion - best;
-        if evidence < EVIDENCE {
+        if evidence < DOUBT {
             return None;
         }
         let over_late_start = {
@@ -131,11 +152,20 @@ impl Steep {
         let shape = |(term, (_, fit)): &(Term, (f64, Fit))| {
             (*term, fit.coefficients[0], (dispersion * fit.covariance[0][0]).sqrt())
         };
-        (over_late_start > -PLAUSIBLE).then(|| Self {
+        let is_certain = evidence > EVIDENCE && over_late_start > EVIDENCE_OVER_LATE_START;
+        // A part in doubt is only taken to have the next power, or a few stacks could pass for a cube.
+        fits.retain(|own| {
+            if is_certain {
+                score(own) <= best + PLAUSIBLE
+            } else {
+                Some(own.0) == next_term(power)
+            }
+        });
+        (over_late_start > -PLAUSIBLE && !fits.is_empty()).then(|| Self {
             place,
             own_line: None,
-            shapes: fits.iter().filter(|own| score(own) <= best + PLAUSIBLE).map(shape).collect(),
-            is_certain: over_late_start > EVIDENCE_OVER_LATE_START,
+            shapes: fits.iter().map(shape).collect(),
+            is_certain,
             evidence,
         })
     }

@@ -55,8 +55,13 @@ impl Term {
         size.powf(power) * size.max(1.0).ln().powi(logs)
     }
 
-    /// Whether few programs have it, so that it needs more evidence than its neighbours.
-    pub(super) fn is_rare(self) -> bool {
-        matches!(self, Self::Root | Self::LinearLogSquared | Self::LinearRoot | Self::SquareLog)
+    /// How much more evidence it needs than its neighbours, since few programs have it. One is as much as a further term needs.
+    pub(super) fn rarity(self) -> f64 {
+        match self {
+            Self::Root | Self::LinearRoot | Self::SquareLog => 1.0,
+            Self::Cube => 1.5,
+            Self::LinearLogSquared => 3.0,
+            _ => 0.0,
+        }
     }
 }

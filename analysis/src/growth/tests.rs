@@ -37,6 +37,8 @@ fn each_usual_law_is_named_and_predicts_a_hundred_times_further() {
     assert_predicts(Term::One, |_| [50.0, 0.0]);
     assert_predicts(Term::Log, |n| [30.0 * n.log2(), 9.0]);
     assert_predicts(Term::Linear, |n| [3.0 * n, 200.0]);
+    // A table of the distinct words fills up, and then each word costs less.
+    assert_predicts(Term::Linear, |n| [9.0 * n + 300.0 * (1.0 - (-n / 60.0).exp()), 0.0]);
     assert_predicts(Term::LinearLog, |n| [n * n.log2() - n, 0.0]);
     assert_predicts(Term::LinearRoot, |n| [n.powf(1.5), 0.0]);
     assert_predicts(Term::Square, |n| [n * n / 20.0, n]);

@@ -34,7 +34,7 @@ pub enum Command {
     Build(build::Arguments),
     /// Join the shards of a sample
     Merge(merge::Arguments),
-    /// Take others' traces: a run on each line, symbols split by spaces or commas
+    /// Take others' traces: a run on each line, or an event log
     Import(import::Arguments),
     /// Learn a model from the recorded runs
     Fit(fit::Arguments),

@@ -146,7 +146,11 @@ impl<'a> Reader<'a> {
         let Some(count @ 1..) = count else { return Err(token.instead_of("the number of states")) };
         self.tokens.expect(b']')?;
         self.tokens.expect(b'{')?;
-        self.tokens.states(count, b'}')
+        let start = self.tokens.offset;
+        self.tokens.states(count, b'}').or_else(|error| {
+            self.tokens.offset = start;
+            self.tokens.bracketed_states(count).ok_or(error)
+        })
     }
 
     /// The child and its parents, from `( B | A )`, `( B, A )` or `( "B" "A" )`.
@@ -221,6 +225,24 @@ impl<'a> Reader<'a> {
 
     /// Reads the parents' states, and returns their row.
     fn row(&mut self, parents: &[usize]) -> Result<usize> {
+        let start = self.tokens.offset;
+        self.row_of_words(parents).or_else(|error| {
+            // Where states have signs in them, only their declarations show where each ends.
+            self.tokens.offset = start;
+            let mut signs = std::iter::repeat_n(',', parents.len().saturating_sub(1));
+            let next = |row, &parent: &usize| {
+                let Declared { definition, states, .. } = &self.variables[parent];
+                let names = states.iter().map(|(name, &state)| (&**name, state));
+                Some(
+                    row * definition.states.len()
+                        + self.tokens.one_of(names, signs.next().unwrap_or(')'))?,
+                )
+            };
+            parents.iter().try_fold(0, next).ok_or(error)
+        })
+    }
+
+    fn row_of_words(&mut self, parents: &[usize]) -> Result<usize> {
         let names = self.tokens.states(parents.len(), b')')?;
         parents.iter().zip(names).try_fold(0, |row, (&parent, name)| {
             let Declared { definition: own, states, .. } = &self.variables[parent];

@@ -107,6 +107,36 @@ impl<'a> Tokens<'a> {
         Ok(names)
     }
 
+    /// As [`Self::states`] up to a `}`, for names with signs in them, such as the bin `(2.5, 9]`.
+    pub fn bracketed_states(&mut self, count: usize) -> Option<Vec<Name<'a>>> {
+        let (list, _) = self.text[self.offset..].split_once('}')?;
+        let mut depth = 0usize;
+        let is_between = |letter: char| {
+            depth = (depth + usize::from("([".contains(letter)))
+                .saturating_sub(usize::from(")]".contains(letter)));
+            letter == ',' && depth == 0
+        };
+        let names = Vec::from_iter(
+            list.split(is_between).map(|name| Cow::from(name.trim().trim_matches('"'))),
+        );
+        (names.len() == count).then(|| self.offset += list.len() + 1).map(|()| names)
+    }
+
+    /// Reads the longest of these names that comes next, and then the sign. Returns that name's number.
+    pub fn one_of<'n>(
+        &mut self,
+        names: impl Iterator<Item = (&'n str, usize)>,
+        sign: char,
+    ) -> Option<usize> {
+        let rest = self.skip_space().ok()?.trim_start_matches('"');
+        let after =
+            |name| rest.strip_prefix(name)?.trim_start_matches('"').trim_start().strip_prefix(sign);
+        let (left, number) =
+            names.filter_map(|(name, number)| Some((after(name)?.len(), number))).min()?;
+        self.offset = self.text.len() - left;
+        Some(number)
+    }
+
     /// Reads enough probabilities to fill `numbers`, and the semicolon after them.
     pub fn probabilities(&mut self, numbers: &mut [f64]) -> Result<()> {
         let count = numbers.len();

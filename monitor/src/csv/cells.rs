@@ -1,16 +1,13 @@
 //! Splits the rows into columns, and keeps each text that repeats once.
 //!
-//! Parsing would take most of the time of learning. But nearly every cell is short and has been seen
-//! before in its column, so it is looked up as it stands in the text. The parser gets the rows whose
-//! quotes hide something, those of the wrong length, and the last few.
+//! Nearly every cell is short and has been seen before in its column, so it is looked up as it stands.
 
-use super::layout::{Layout, cleaned, is_blank, past_line_ends, reader};
+use super::layout::Layout;
 use crate::Result;
 use crate::error::{bail, ensure};
 use crate::learn::Rows;
-use csv::ByteRecord;
 use foldhash::HashMap;
-use wide::u8x16;
+use p2vlmc_sheet::{Cell, Reader};
 
 /// A column with more different cells than this holds measurements, which seldom repeat.
 const MAX_KNOWN: usize = 2_048;
@@ -24,127 +21,79 @@ pub struct Cells {
     ends: Vec<u32>,
     /// Each row's entry.
     pub rows: Rows,
-    /// Entries by their text, and by the bytes of a short cell in the file.
-    known: HashMap<Box<[u8]>, u32>,
+    /// Entries by their text, and by the key of a short cell.
+    known: HashMap<Box<str>, u32>,
     short: HashMap<u128, u32>,
 }
 
 /// The cells of each column that the header has.
 pub fn read(layout: &mut Layout) -> Result<Vec<Cells>> {
     let mut columns: Vec<Cells> = layout.names.iter().map(|_| Cells::default()).collect();
-    let (mut parser, mut record) = (reader(layout.text, layout.separator), ByteRecord::new());
-    let (text, mut start) = (layout.text.as_bytes(), past_line_ends(layout.text, layout.start));
+    let mut reader = Reader::new(layout.text, layout.start, layout.separator);
+    let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
     // Growing would copy every column. A row takes at least a byte for each.
-    let lines = memchr::memchr_iter(b'\n', text).count().min(text.len() / columns.len()) + 1;
+    let lines = layout.text.matches('\n').count().min(layout.text.len() / columns.len()) + 1;
     columns.iter_mut().for_each(|column| column.rows.reserve(lines));
     layout.row_starts.reserve_exact(lines);
-    while start < text.len() {
-        let row = layout.row_starts.len();
-        layout.row_starts.push(start);
-        if let Some(end) = push_plain_row(&mut columns, text, start, layout.separator)
-            && columns.iter().any(|column| !column.cell(row).is_empty())
-        {
-            start = past_line_ends(layout.text, end);
+    while let Some(start) = reader.next_start() {
+        let (row, mut count, mut has_extra, mut is_unfit) =
+            (layout.row_starts.len(), 0, false, false);
+        reader.read_row(|cell| {
+            match columns.get_mut(count) {
+                Some(column) => is_unfit |= column.push(cell).is_none(),
+                None => has_extra |= !cell.text().is_empty(),
+            }
+            count += 1;
+        });
+        columns.iter_mut().skip(count).for_each(Cells::push_empty);
+        if !is_unfit && !has_extra && columns.iter().all(|column| column.cell(row).is_empty()) {
+            columns.iter_mut().for_each(|column| column.rows.truncate(row));
             continue;
         }
-        columns.iter_mut().for_each(|column| column.rows.truncate(row));
-        let mut position = csv::Position::new();
-        position.set_byte(start as u64);
-        let read = parser.seek(position).and_then(|()| parser.read_byte_record(&mut record));
-        read.expect("text in memory can be read");
-        start = past_line_ends(layout.text, parser.position().byte() as usize);
-        match is_blank(&record) {
-            true => layout.row_starts.truncate(row),
-            false => push_record(&mut columns, &record, layout)?,
+        layout.row_starts.push(start);
+        if is_unfit {
+            bail!(
+                "line {} has a cell of several lines, or of more than {MAX_CELL} bytes; is a quote not closed?",
+                layout.line_of(row)
+            );
         }
+        ensure!(
+            count >= named && !has_extra,
+            "line {} has {count} cell{}, but the header on line {} has {named}{}",
+            layout.line_of(row),
+            if count == 1 { "" } else { "s" },
+            layout.header_line,
+            if has_extra {
+                "; each column needs a name, and a cell with a separator in it needs quotes"
+            } else {
+                ""
+            }
+        );
     }
     Ok(columns)
 }
 
-/// Adds the last row that the layout knows of.
-fn push_record(columns: &mut [Cells], record: &ByteRecord, layout: &Layout) -> Result<()> {
-    let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-    let line = || layout.line_of(layout.row_starts.len() - 1);
-    let cells = record.iter().chain(std::iter::repeat(&[][..]));
-    for (column, cell) in columns.iter_mut().zip(cells) {
-        let Some(entry) = column.entry_for(cell) else {
-            bail!(
-                "line {} has a cell of several lines, or of more than {MAX_CELL} bytes; is a quote not closed?",
-                line()
-            );
-        };
-        column.rows.push(entry);
-    }
-    ensure!(
-        record.len() >= named && record.iter().skip(columns.len()).all(|c| cleaned(c).is_empty()),
-        "line {} has {} cell{}, but the header on line {} has {named}{}",
-        line(),
-        record.len(),
-        if record.len() == 1 { "" } else { "s" },
-        layout.header_line,
-        if record.len() > named {
-            "; each column needs a name, and a cell with a separator in it needs quotes"
-        } else {
-            ""
-        }
-    );
-    Ok(())
-}
-
-/// Returns where the row ends, unless it needs the parser.
-fn push_plain_row(
-    columns: &mut [Cells],
-    text: &[u8],
-    mut at: usize,
-    separator: u8,
-) -> Option<usize> {
-    let (last, mut block) = (columns.len() - 1, at);
-    let mut ends = ends_in(text.get(block..)?.first_chunk()?, separator);
-    for (index, column) in columns.iter_mut().enumerate() {
-        while ends == 0 {
-            block += 64;
-            ends = ends_in(text.get(block..)?.first_chunk()?, separator);
-        }
-        let (rest, length) = (&text[at..], block + ends.trailing_zeros() as usize - at);
-        let is_ended = match index == last {
-            true => matches!(rest[length], b'\n' | b'\r'),
-            false => rest[length] == separator,
-        };
-        let bytes = u128::from_le_bytes(*rest.first_chunk().filter(|_| is_ended)?);
-        let short = (length < 16).then(|| bytes & ((1 << (8 * length)) - 1));
-        let entry = match short.and_then(|key| column.short.get(&key)) {
-            Some(&entry) => entry,
-            None => column.add_plain(&rest[..length], short)?,
-        };
-        column.rows.push(entry);
-        (at, ends) = (at + length + 1, ends & (ends - 1));
-    }
-    Some(at)
-}
-
-/// A bit for each separator and control character. With all at once, no cell waits for the one before.
-#[inline(always)]
-fn ends_in(block: &[u8; 64], separator: u8) -> u64 {
-    block.as_chunks::<16>().0.iter().rev().fold(0, |ends, &bytes| {
-        let bytes = u8x16::from(bytes);
-        let is_control = bytes.min(u8x16::splat(b'\r')).simd_eq(bytes);
-        ends << 16 | u64::from((is_control | bytes.simd_eq(u8x16::splat(separator))).to_bitmask())
-    })
-}
-
 impl Cells {
-    /// The entry of a cell as it stands in the text, unless its quotes need the parser.
-    #[inline(never)]
-    fn add_plain(&mut self, text: &[u8], short: Option<u128>) -> Option<u32> {
-        let cell = match text {
-            [b'"', inside @ .., b'"'] => inside,
-            cell => cell,
+    /// `None` if the cell is not fit to be a value.
+    #[inline(always)]
+    fn push(&mut self, cell: Cell<'_>) -> Option<()> {
+        let entry = match cell.key().and_then(|key| self.short.get(&key)) {
+            Some(&entry) => entry,
+            None => self.add(cell)?,
         };
-        if cell.contains(&b'"') {
-            return None;
-        }
-        let entry = self.entry_for(cell)?;
-        if let Some(key) = short.filter(|_| self.is_remembering()) {
+        self.rows.push(entry);
+        Some(())
+    }
+
+    fn push_empty(&mut self) {
+        let entry = self.entry_for("").expect("an empty cell is fit");
+        self.rows.push(entry);
+    }
+
+    #[inline(never)]
+    fn add(&mut self, cell: Cell<'_>) -> Option<u32> {
+        let entry = self.entry_for(cell.text())?;
+        if let Some(key) = cell.key().filter(|_| self.is_remembering()) {
             self.short.insert(key, entry);
         }
         Some(entry)
@@ -154,19 +103,18 @@ impl Cells {
         self.known.len() < MAX_KNOWN
     }
 
-    /// `None` if the cell is not fit to be a value.
-    fn entry_for(&mut self, cell: &[u8]) -> Option<u32> {
+    fn entry_for(&mut self, text: &str) -> Option<u32> {
         if self.is_remembering()
-            && let Some(&entry) = self.known.get(cell)
+            && let Some(&entry) = self.known.get(text)
         {
             return Some(entry);
         }
-        let (text, entry) = (cleaned(cell), self.ends.len() as u32);
-        if text.len() > MAX_CELL || memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
+        let entry = self.ends.len() as u32;
+        if text.len() > MAX_CELL || text.bytes().any(|byte| b"\r\n".contains(&byte)) {
             return None;
         }
         if self.is_remembering() {
-            self.known.insert(cell.into(), entry);
+            self.known.insert(text.into(), entry);
         }
         self.text.push_str(text);
         self.ends.push(self.text.len() as u32);

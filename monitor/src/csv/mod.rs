@@ -6,6 +6,7 @@ mod cells;
 mod doubts;
 mod layout;
 mod numbers;
+mod weights;
 
 use crate::error::{bail, ensure, quoted, unknown_variable};
 use crate::learn::{Column, Entries};
@@ -14,6 +15,8 @@ use cells::Cells;
 use layout::Layout;
 pub use numbers::DecimalMark;
 use numbers::Numerals;
+use p2vlmc_sheet::Separator;
+pub use weights::Weights;
 
 /// What to do where the text alone does not say. The default works everything out.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +33,8 @@ pub struct Format {
     pub labels: Vec<String>,
     /// The same, but the table need not have them.
     pub labels_if_present: Vec<String>,
+    /// For a table of counts.
+    pub weights: Weights,
 }
 
 impl Format {
@@ -42,8 +47,13 @@ impl Format {
 pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
     let mut notes = Vec::new();
     let mut layout = Layout::find(text, format, &mut notes)?;
-    if let Some(name) =
-        format.ignored.iter().chain(&format.labels).find(|n| !layout.names.contains(n))
+    let weights = if let Weights::Column(name) = &format.weights { Some(name) } else { None };
+    if let Some(name) = format
+        .ignored
+        .iter()
+        .chain(&format.labels)
+        .chain(weights)
+        .find(|n| !layout.names.contains(n))
     {
         return Err(unknown_variable(name, layout.names.iter().map(String::as_str)));
     }
@@ -75,6 +85,9 @@ pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
     });
     ensure!(!columns.is_empty(), "no column is left to learn from");
     doubts::refuse_second_header(&layout, &columns, &mut notes)?;
+    if format.weights == Weights::Unstated {
+        weights::refuse_unstated(&columns)?;
+    }
 
     let numerals = |(name, cells): &(&String, Cells)| match format.has_labels(name) {
         true => Numerals::default(),
@@ -83,14 +96,19 @@ pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
     let numerals: Vec<Numerals> = columns.iter().map(numerals).collect();
     let mark = format.decimal_mark.or_else(|| Numerals::common_mark(&numerals));
     // Where semicolons part the cells, points often part the thousands.
-    let doubts_points = layout.separator == b';' && format.decimal_mark.is_none();
-    let mut table = Table::new();
+    let doubts_points = layout.separator == Separator::Byte(b';') && format.decimal_mark.is_none();
+    let (mut table, mut runs, count) = (Table::new(), None, columns.len());
     for ((name, cells), numerals) in columns.into_iter().zip(numerals) {
         let place = |entry: usize| {
             let line = layout.line_of(cells.first_row_with(entry));
             format!("line {line} has {} in column {}", quoted(cells.entry(entry)), quoted(name))
         };
-        let entries = match numerals.numbers(&cells, mark, doubts_points, place, &mut notes)? {
+        let numbers = numerals.numbers(&cells, mark, doubts_points, place, &mut notes)?;
+        if weights == Some(name) {
+            runs = Some(weights::runs_of_rows(&cells, numbers.as_deref(), count, place)?);
+            continue;
+        }
+        let entries = match numbers {
             Some(numbers) => Entries::Numbers(numbers),
             None => {
                 notes.extend(doubts::of_labels(&cells, format.has_labels(name), place));
@@ -99,6 +117,10 @@ pub fn read(text: &str, format: &Format) -> Result<(Table, Vec<String>)> {
             }
         };
         table.push(Column { name: name.clone(), entries, rows: cells.rows })?;
+    }
+    ensure!(runs.is_some() == weights.is_some(), "the column of weights is empty, or is left out");
+    if let Some(runs) = runs {
+        table.repeat_rows(&runs);
     }
     Ok((table, notes))
 }

@@ -17,7 +17,7 @@ const PIECES: u32 = 32;
 /// Most of a far tail is this many times as far from the median as the last ordinary bin starts...
 const FAR: f64 = 8.0;
 /// ...and it has this many rows.
-const LEAST_TAIL: u32 = 20;
+const LEAST_TAIL: u32 = 5;
 /// Up to this, floats hold every whole number and the halves between them.
 const MAX_WHOLE: f64 = (1u64 << 51) as f64;
 
@@ -44,7 +44,7 @@ pub fn bin(numbers: &[Tied], wanted: Option<usize>, open: bool) -> (Vec<String>,
         names.push(group.name());
         bins.push(group.bin(open && !are_few));
     }
-    (names, Some(Bins { edges, whole, open, guide: None, bins }))
+    (names, Some(Bins { edges, whole, open, guide: None, is_evidence_placed: false, bins }))
 }
 
 fn count(numbers: &[Tied]) -> u32 {
@@ -111,7 +111,11 @@ fn far_tail(numbers: &[Tied], ends: &[usize]) -> Option<usize> {
             |reaches: f64| numbers.partition_point(|tied| tied.0 <= median + reaches * reach);
         let start = Some(beyond(3.0)).filter(|&start| group[0] < start && start <= group[1])?;
         let (tail, far) = (count(&numbers[start..]), count(&numbers[beyond(FAR)..]));
-        (reach > 0.0 && tail >= LEAST_TAIL && far > tail / 2).then_some(start)
+        // Where a wide gap parts the far runs from all others, the last ordinary ones stay out of their bin.
+        let distance = |at: usize| numbers[at].0 - median;
+        let gap = Some(beyond(FAR))
+            .filter(|&at| at < numbers.len() && distance(at) > 3.0 * distance(at - 1));
+        (reach > 0.0 && tail >= LEAST_TAIL && far > tail / 2).then(|| gap.unwrap_or(start))
     })
 }
 

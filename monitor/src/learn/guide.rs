@@ -29,10 +29,7 @@ pub fn choose(
     }
     let place = |(row, number): (usize, f64)| {
         let bin = usize::from(coded.codes[row]);
-        let Bin { cuts, counts, .. } = bins.get(bin)?;
-        // An exact value shares its cut with the gap before it.
-        let first = cuts[1..].partition_point(|&cut| cut < number);
-        let piece = (first..counts.len()).find(|&piece| counts[piece] > 0)?;
+        let piece = bins.get(bin)?.piece_of(number)?;
         Some(Placed { row, number, bin, piece })
     };
     // Unlike `collect`, this makes one plain loop, in which the rows' searches overlap.

@@ -73,6 +73,10 @@ impl<'a> Data<'a> {
         self.columns.len()
     }
 
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     pub fn states(&self, column: usize) -> usize {
         self.columns[column].states
     }

@@ -14,6 +14,13 @@ pub struct Coded {
 }
 
 impl Coded {
+    /// Whether it is a number with more values than states, so that its bins lose something.
+    pub fn is_measured(&self) -> bool {
+        self.bins
+            .as_ref()
+            .is_some_and(|own| own.bins.iter().any(|bin| bin.mean != bin.extent().high))
+    }
+
     /// States are sorted, so that the order of the rows does not matter.
     pub fn new(column: &Column, bins: Option<usize>, is_open: bool) -> Result<Self> {
         let (states, of_entries, bins) = match &column.entries {

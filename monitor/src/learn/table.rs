@@ -78,6 +78,18 @@ impl Table {
         self.columns.iter().map(|column| column.name.as_str())
     }
 
+    /// Has each row so many times.
+    #[cfg(feature = "csv")]
+    pub(crate) fn repeat_rows(&mut self, times: &[usize]) {
+        for Column { rows, .. } in &mut self.columns {
+            let repeated = rows
+                .iter()
+                .zip(times)
+                .flat_map(|(entry, &times)| std::iter::repeat_n(entry as u32, times));
+            *rows = repeated.collect();
+        }
+    }
+
     pub(crate) fn push(&mut self, column: Column) -> Result<()> {
         let name = || quoted(&column.name);
         ensure!(

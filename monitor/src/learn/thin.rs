@@ -8,19 +8,23 @@ use crate::{Error, Result};
 /// How many of the arcs that had to go are tried again, one by one.
 const SECOND_CHANCES: usize = 64;
 
-/// Removes the arcs that gain least, and returns how many. `places` gives each variable's place in
-/// the network, since the plan depends on that order.
+/// The bytes that inference needs, unless that or the network's size passes its limit.
+///
+/// `places` gives each variable's place in the network, since the plan depends on that order.
+pub fn memory(graph: &Graph, places: &[usize], limit: u64) -> Option<u64> {
+    let (mut sizes, mut parents) = (vec![0; places.len()], vec![Vec::new(); places.len()]);
+    for (child, &place) in places.iter().enumerate() {
+        sizes[place] = graph.data.states(child);
+        parents[place] = graph.parents(child).iter().map(|&parent| places[parent]).collect();
+    }
+    let cells = |child: usize| parents[child].iter().fold(sizes[child], |n, &p| n * sizes[p]);
+    let is_small = (0..places.len()).map(cells).sum::<usize>() <= crate::MAX_PROBABILITIES;
+    is_small.then(|| Plan::new(&sizes, &parents, limit).ok().as_ref().map(Plan::memory))?
+}
+
+/// Removes the arcs that gain least, and returns how many.
 pub fn thin(graph: &mut Graph, rules: &Rules, places: &[usize], limit: u64) -> Result<usize> {
-    let fits = |graph: &Graph| {
-        let (mut sizes, mut parents) = (vec![0; places.len()], vec![Vec::new(); places.len()]);
-        for (child, &place) in places.iter().enumerate() {
-            sizes[place] = graph.data.states(child);
-            parents[place] = graph.parents(child).iter().map(|&parent| places[parent]).collect();
-        }
-        let cells = |child: usize| parents[child].iter().fold(sizes[child], |n, &p| n * sizes[p]);
-        (0..places.len()).map(cells).sum::<usize>() <= crate::MAX_PROBABILITIES
-            && Plan::new(&sizes, &parents, limit).is_ok()
-    };
+    let fits = |graph: &Graph| memory(graph, places, limit).is_some();
     if fits(graph) {
         return Ok(0);
     }

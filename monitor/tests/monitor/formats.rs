@@ -22,7 +22,7 @@ fn the_first_version_still_opens() {
 #[test]
 fn other_kinds_and_versions_are_named() {
     let error = |text: &str| Network::from_json(text).unwrap_err().to_string();
-    assert!(error(r#"{"kind": "p2vlmc-network", "version": 2, "new": 1}"#).contains("version 2"));
+    assert!(error(r#"{"kind": "p2vlmc-network", "version": 3, "new": 1}"#).contains("version 3"));
     assert!(error(r#"{"contexts": []}"#).contains("not a network"));
     assert!(error(&VERSION_1[..200]).contains("EOF"));
     assert!(error(&VERSION_1.replace(r#""a test""#, &"[".repeat(100_000))).contains("recursion"));
@@ -125,5 +125,21 @@ proptest! {
                 prop_assert!(forecast.quantile(0.5).into_iter().chain(forecast.mean()).all(f64::is_finite));
             }
         }
+    }
+}
+
+#[test]
+fn states_may_have_brackets_commas_and_spaces() {
+    for [low, high] in
+        [["[0,2.5]", "(2.5,9]"], ["(0.0, 2.5]", "(2.5, 9.0]"], ["[0_2.5)", "a|b (c)"]]
+    {
+        let text = format!(
+            "variable A {{ type discrete [ 2 ] {{ {low}, {high} }}; }} variable B {{ type discrete [ 1 ] {{ {high} }}; }}
+             variable C {{ type discrete [ 2 ] {{ no, yes }}; }} probability ( A ) {{ table 0.25, 0.75; }} probability ( B ) {{ table 1; }}
+             probability ( C | A, B ) {{ ( {high}, {high} ) 0.2, 0.8; ({low}, {high}) 0.9, 0.1; }}"
+        );
+        let network = Network::from_bif(&text).unwrap().0;
+        assert_eq!(network.variables()[0].states(), [low, high]);
+        assert_eq!(network.variables()[2].table(), [0.9, 0.1, 0.2, 0.8]);
     }
 }

@@ -5,6 +5,7 @@ mod formats;
 mod inference;
 mod learning;
 mod numbers;
+mod regression;
 mod tables;
 
 use p2vlmc_monitor::{Definition, Network, Options, Table, Watcher, learn};

@@ -1,7 +1,7 @@
 //! Tables as people save them.
 
 use crate::{Dice, config};
-use p2vlmc_monitor::csv::{self, DecimalMark, Format};
+use p2vlmc_monitor::csv::{self, DecimalMark, Format, Weights};
 use p2vlmc_monitor::{Options, Table, learn};
 use proptest::prelude::*;
 
@@ -120,6 +120,30 @@ fn options_settle_it() {
     let spaces = Format { separator: Some(b' '), ..Format::default() };
     assert_eq!(read("a b\nx 1\n", &spaces), read("a,b\nx,1\n", &plain));
     assert!(csv::read("a\nx", &third).unwrap_err().to_string().contains("no line 3"));
+}
+
+#[test]
+fn a_table_of_counts_is_read_as_its_runs_once_that_is_said() {
+    let (counts, plain) = ("a,b,Freq\nx,u,2\nx,v,0\ny,u,1\ny,v,3\n", Format::default());
+    let with = |weights| Format { weights, ..Format::default() };
+    assert!(csv::read(counts, &plain).unwrap_err().to_string().contains("`--weights`"));
+    let weighted = with(Weights::Column("Freq".into()));
+    assert_eq!(read(counts, &weighted), read("a,b\nx,u\nx,u\ny,u\ny,v\ny,v\ny,v\n", &plain));
+    assert_eq!(csv::read(counts, &with(Weights::None)).unwrap().0.rows(), 4);
+    for (weight, phrase) in [
+        ("0.5", "line 2 has `0.5`"),
+        ("-1", "whole number"),
+        ("", "whole number"),
+        ("1e12", "limit"),
+    ] {
+        assert!(
+            csv::read(&counts.replace('2', weight), &weighted)
+                .unwrap_err()
+                .to_string()
+                .contains(phrase)
+        );
+    }
+    read("height,weight\n170,60\n180,75\n175,70\n", &plain);
 }
 
 #[test]

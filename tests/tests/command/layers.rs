@@ -68,7 +68,7 @@ fn the_libraries_leave_files_and_the_terminal_alone() {
     let terminal = ["println!", "print!", "indicatif", "anstream"];
     let world = [&terminal[..], &["std::fs", "std::process", "std::env"]].concat();
     for (folder, forbidden) in [("recorder", &terminal[..])].into_iter().chain(
-        ["analysis", "automata", "forecast", "learner", "monitor", "traces"]
+        ["analysis", "automata", "forecast", "learner", "monitor", "search", "sheet", "traces"]
             .map(|folder| (folder, &world[..])),
     ) {
         for (path, code) in sources(&repository().join(folder).join("src")) {

@@ -15,7 +15,7 @@ pub use codec::GRAM;
 pub use counted::{Counted, Frame, Packed, Row, Share, StackSample, Stacks};
 pub use events::{Events, Part, Values};
 pub use format::{Format, FormatError};
-pub use import::{ImportError, import, may_have_title};
+pub use import::{ImportError, ImportFormat, Imported, SymbolSeparator, import, import_as};
 pub use run::{Measurements, Run, Strand};
 pub use sample::{
     Corpus, CorpusFile, Ending, Inputs, Limits, Origin, Sample, SampleWriter, Summary, Tally,

@@ -44,11 +44,19 @@ impl Figures {
 pub struct Answer<'a> {
     forecast: Forecast<'a>,
     figures: &'a Figures,
+    /// The variables whose evidence no training run came near.
+    beyond: Vec<&'a str>,
 }
 
 impl<'a> Answer<'a> {
-    pub fn new(forecast: Forecast<'a>, figures: &'a Figures) -> Self {
-        Self { forecast, figures }
+    pub fn new(forecast: Forecast<'a>, figures: &'a Figures, beyond: Vec<&'a str>) -> Self {
+        Self { forecast, figures, beyond }
+    }
+
+    fn caution(&self) -> Option<String> {
+        (!self.beyond.is_empty()).then(|| {
+            format!("a guess: `{}` is beyond the training runs", self.beyond.join("`, and `"))
+        })
     }
 
     fn states(&self) -> impl Iterator<Item = (&String, f64)> + Clone {
@@ -93,6 +101,7 @@ impl<'a> Answer<'a> {
             states.iter().take(MAX_BRIEF).map(|(state, p)| format!("{state} {}", percent(*p))),
         );
         words.extend((states.len() > MAX_BRIEF).then(|| "…".to_owned()));
+        words.extend(self.caution());
         format!("{}: {}", target.name(), words.join("  "))
     }
 }
@@ -110,10 +119,8 @@ impl Display for Answer<'_> {
         for (line, (_, p)) in console::table(&rows, 1).lines().zip(self.states()) {
             write!(f, "\n{}", format!("{line} {}", bar(p / largest, BAR_WIDTH)).trim_end())?;
         }
-        match self.numbers().join("  ") {
-            numbers if numbers.is_empty() => Ok(()),
-            numbers => write!(f, "\n  {numbers}"),
-        }
+        let numbers = Some(self.numbers().join("  ")).filter(|own| !own.is_empty());
+        numbers.into_iter().chain(self.caution()).try_for_each(|line| write!(f, "\n  {line}"))
     }
 }
 
@@ -132,6 +139,9 @@ impl Serialize for Answer<'_> {
             if let Some(x) = self.figures.above {
                 map.serialize_entry("above", &forecast.above(x))?;
             }
+        }
+        if !self.beyond.is_empty() {
+            map.serialize_entry("beyond_training", &self.beyond)?;
         }
         map.end()
     }

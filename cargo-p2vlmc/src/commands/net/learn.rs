@@ -5,15 +5,17 @@ use super::number_in;
 use crate::arguments::DEFAULT_SEED;
 use crate::console::{self, counted};
 use crate::input;
-use crate::networks::{MAX_BYTES, show_notes};
+use crate::networks::MAX_BYTES;
 use crate::session::Session;
 use crate::status::Status;
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use p2vlmc_forecast::Definitions;
-use p2vlmc_monitor::csv::{self, DecimalMark, Format};
-use p2vlmc_monitor::{Error, Learnt, MAX_STATES, MEMORY_LIMIT, Network, Options, Table, Variable};
+use p2vlmc_monitor::csv::{self, DecimalMark, Format, Weights};
+use p2vlmc_monitor::{
+    Error, Learnt, MAX_STATES, MEMORY_LIMIT, Network, Options, Skill, Table, Variable,
+};
 use serde::Serialize;
 use serde_json::Value;
 use std::fmt::{self, Display};
@@ -80,6 +82,12 @@ struct Reading {
     /// What stands before a fraction, where the numbers do not show it
     #[arg(long, value_name = "MARK", value_parser = decimal_mark())]
     decimal_mark: Option<DecimalMark>,
+    /// In a table of counts, the column that says how many runs each row stands for
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Take each row as one run, even if a column looks like counts
+    #[arg(long, conflicts_with = "weights")]
+    no_weights: bool,
 }
 
 fn separator(text: &str) -> Result<u8, &'static str> {
@@ -113,10 +121,11 @@ pub fn learn(session: &Session, arguments: &Learn) -> Result<Status> {
         late: [advised.late, arguments.late.clone()].concat(),
         search: !arguments.no_search,
         effort: arguments.effort,
+        local_models: true,
         seed: arguments.seed,
         memory_limit: arguments.max_memory << 20,
     };
-    let Learnt { network, bic, arcs_given_up } = p2vlmc_monitor::learn(&table, &options)
+    let Learnt { network, bic, arcs_given_up, skills } = p2vlmc_monitor::learn(&table, &options)
         .with_context(|| format!("cannot learn from {}", path.display()))?;
     if arcs_given_up > 0 {
         console::warn(format!(
@@ -129,7 +138,16 @@ pub fn learn(session: &Session, arguments: &Learn) -> Result<Status> {
     arguments.output.iter().try_for_each(|output| output.write(&network))?;
 
     let (rows, variables, arcs) = (table.rows(), network.variables().len(), arcs_by_name(&network));
-    session.print(&Summary { rows, variables, arcs, bic, arcs_given_up, network: &network })?;
+    let forecasts = network.variables().iter().zip(skills).map(Forecasted::new).collect();
+    session.print(&Summary {
+        rows,
+        variables,
+        arcs,
+        bic,
+        arcs_given_up,
+        forecasts,
+        network: &network,
+    })?;
     Ok(Status::Done)
 }
 
@@ -148,6 +166,11 @@ impl Reading {
             header_line: self.header_line.map(|line| line as usize),
             decimal_mark: self.decimal_mark,
             ignored: self.ignore.clone(),
+            weights: match self.weights.clone() {
+                Some(name) => Weights::Column(name),
+                None if self.no_weights => Weights::None,
+                None => Weights::Unstated,
+            },
             labels: self.labels.clone(),
             labels_if_present: defined
                 .filter(|own| own.has_labels())
@@ -155,7 +178,7 @@ impl Reading {
                 .collect(),
         };
         let (table, notes) = input::parse(path, MAX_BYTES, |text| csv::read(text, &format))?;
-        show_notes(path, &notes);
+        input::show_notes(path, &notes);
         Ok(table)
     }
 }
@@ -213,8 +236,29 @@ struct Summary<'a> {
     arcs: Vec<[&'a str; 2]>,
     bic: f64,
     arcs_given_up: usize,
+    forecasts: Vec<Forecasted<'a>>,
     #[serde(skip)]
     network: &'a Network,
+}
+
+/// How well a column is forecast from all the others, on held-out rows.
+#[derive(Serialize)]
+struct Forecasted<'a> {
+    column: &'a str,
+    loss: &'static str,
+    /// The part of that loss with no evidence that the network takes away.
+    gain: f64,
+    inputs: Vec<&'a str>,
+}
+
+impl<'a> Forecasted<'a> {
+    fn new((variable, skill): (&'a Variable, Skill)) -> Self {
+        let (loss, gain) = match skill {
+            Skill::Error(gain) => ("error", gain),
+            Skill::LogLoss(gain) => ("log-loss", gain),
+        };
+        Self { column: variable.name(), loss, gain, inputs: variable.inputs().collect() }
+    }
 }
 
 impl Display for Summary<'_> {
@@ -223,19 +267,36 @@ impl Display for Summary<'_> {
             [(self.variables, "variable"), (self.arcs.len(), "arc"), (self.rows, "row")]
                 .map(|(count, noun)| counted(count as u64, noun));
         writeln!(f, "{variables} and {arcs} from {rows}; BIC {:.2}", self.bic)?;
-        let row = |variable: &Variable| {
-            let states = variable.states().len();
-            let states = match variable.bins().map(|bins| bins.bins().len()) {
-                Some(bins) if bins < states => counted(bins as u64, "bin") + " and never",
-                Some(bins) => counted(bins as u64, "bin"),
-                None => counted(states as u64, "label"),
+        let row =
+            |(variable, Forecasted { loss, gain, inputs, .. }): (&Variable, &Forecasted<'_>)| {
+                let states = variable.states().len();
+                let states = match variable.bins().map(|bins| bins.bins().len()) {
+                    Some(bins) if bins < states => counted(bins as u64, "bin") + " and never",
+                    Some(bins) => counted(bins as u64, "bin"),
+                    None => counted(states as u64, "label"),
+                };
+                let parents = variable.parents().iter().map(|&parent| self.network[parent].name());
+                let forecast = match (100.0 * gain).round() {
+                    ..=0.0 => "no better".to_owned(),
+                    gain if inputs.is_empty() => format!("{gain}% less {loss}"),
+                    gain => {
+                        format!("{gain}% less {loss}, from {}", console::short(&inputs.join(", ")))
+                    }
+                };
+                vec![
+                    variable.name().to_owned(),
+                    states,
+                    parents.collect::<Vec<_>>().join(", "),
+                    forecast,
+                ]
             };
-            let parents = variable.parents().iter().map(|&parent| self.network[parent].name());
-            vec![variable.name().to_owned(), states, parents.collect::<Vec<_>>().join(", ")]
-        };
-        let mut rows = vec![["variable", "states", "parents"].map(str::to_owned).to_vec()];
-        rows.extend(self.network.variables().iter().take(MAX_LISTED).map(row));
-        write!(f, "{}", console::table(&rows, 3))?;
+        let mut rows = vec![
+            ["variable", "states", "parents", "held-out forecast, against no evidence"]
+                .map(str::to_owned)
+                .to_vec(),
+        ];
+        rows.extend(self.network.variables().iter().zip(&self.forecasts).take(MAX_LISTED).map(row));
+        write!(f, "{}", console::table(&rows, 4))?;
         match self.variables.saturating_sub(MAX_LISTED) {
             0 => Ok(()),
             more => write!(f, "\n  and {more} more; `--json` lists every arc"),

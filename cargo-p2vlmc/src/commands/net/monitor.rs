@@ -61,16 +61,7 @@ impl<'a> Monitor<'a> {
         }
         let mut given = Vec::new();
         for text in &asking.given {
-            let (id, evidence) = network.evidence(text)?;
-            if let (Evidence::Number(number), Some(bins)) = (evidence, network[id].bins())
-                && !bins.span().contains(number)
-            {
-                let nearest = &network[id].states()[network[id].state_of(number)?];
-                console::note(format!(
-                    "`{text}` is beyond the training runs, and counts as `{nearest}`"
-                ));
-            }
-            given.push((id, evidence));
+            given.push(network.evidence(text)?);
         }
         if let Some(target) = target {
             asking.figures.check(&network[target])?;
@@ -154,6 +145,7 @@ impl<'a> Monitor<'a> {
     }
 
     pub fn answer(&mut self) -> Result<Answer<'_>> {
-        Ok(Answer::new(self.watcher.forecast()?, &self.asking.figures))
+        let beyond = self.watcher.beyond().map(|id| self.network[id].name()).collect();
+        Ok(Answer::new(self.watcher.forecast()?, &self.asking.figures, beyond))
     }
 }
