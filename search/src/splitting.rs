@@ -17,12 +17,14 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// This share of the budget goes on plain runs, since only they can find a slow mode that no small change leads to.
-const PLAIN_SHARE: f64 = 0.3;
+const PLAIN_SHARE: f64 = 0.2;
 /// Plain runs are sent this many at a time by each replicate, after a first few that show what a run takes.
 const PLAIN_BATCH: usize = 2048;
 const FIRST_BATCH: usize = 8;
 /// A level keeps about this share of the runs of the last.
 const KEPT_SHARE: f64 = 0.5;
+/// A level's sample measures well past the level, so the last may be this many times as likely as what was asked for.
+const LAST_LEVEL: f64 = 4.0;
 /// A chain makes about this many moves on a level, and its state is counted this often among them.
 const MOVES: usize = 16;
 const SNAPSHOTS: usize = 4;
@@ -195,7 +197,7 @@ impl Search<'_> {
     }
 
     fn levels_left(&self) -> f64 {
-        ((self.plan.to / self.weight()).ln() / KEPT_SHARE.ln()).max(0.0) + 1.0
+        ((LAST_LEVEL * self.plan.to / self.weight()).ln() / KEPT_SHARE.ln()).max(0.0) + 1.0
     }
 
     /// Returns the share of the plain runs that the first level should keep.
@@ -293,7 +295,7 @@ impl Search<'_> {
             } else if snapshot >= SNAPSHOTS
                 && next_level(&self.sorted_costs(), KEPT_SHARE).is_some()
             {
-                return Ok((self.weight() <= self.plan.to).then_some(End::Reached));
+                return Ok((self.weight() <= LAST_LEVEL * self.plan.to).then_some(End::Reached));
             }
         }
         Ok(Some(End::Ceiling))

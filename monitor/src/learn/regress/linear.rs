@@ -35,10 +35,12 @@ pub struct Linear {
 /// Several sums at a time do not wait for each other.
 pub fn dot(first: &[f64], second: &[f64]) -> f64 {
     let ((a, rest_a), (b, rest_b)) = (first.as_chunks::<8>(), second.as_chunks::<8>());
-    let sums = a
-        .iter()
-        .zip(b)
-        .fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|at| sums[at] + a[at] * b[at]));
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        for at in 0..8 {
+            sums[at] += a[at] * b[at];
+        }
+    }
     sums.iter().sum::<f64>() + rest_a.iter().zip(rest_b).map(|(a, b)| a * b).sum::<f64>()
 }
 

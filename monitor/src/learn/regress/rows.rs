@@ -7,6 +7,8 @@ use rayon::prelude::*;
 
 /// More rows than this would add more time than accuracy.
 const MOST_ROWS: usize = 60_000;
+/// The same for a regression on the parents, who are few, unless one has labels, which may be rare.
+const MOST_ROWS_OF_PARENTS: usize = 10_000;
 /// One row in so many is held out.
 const HELD_OUT: usize = 5;
 /// A candidate is passed over if with it under this share of the target's rows would have no gap.
@@ -148,6 +150,9 @@ impl Problem {
             } else if parents.contains(&column) {
                 return None;
             }
+        }
+        if candidates == parents && parents.iter().all(|&own| all.values[own].labels == 0) {
+            rows.truncate(MOST_ROWS_OF_PARENTS);
         }
         let input = |&column: &usize| {
             let Values { numbers, labels, cuts, codes } = &all.values[column];

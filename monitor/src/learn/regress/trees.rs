@@ -10,7 +10,9 @@ const RATE: f64 = 0.3;
 const PATIENCE: usize = 4;
 const LEAST_GAIN: f64 = 0.002;
 /// A tree's splits are found on at most this many rows, and its leaves on all.
-const SPLITTING_ROWS: usize = 6000;
+const SPLITTING_ROWS: usize = 5000;
+/// A code is a byte.
+const CODES: usize = 256;
 const LEAST_LEAF: f32 = 4.0;
 /// A split must lower the squares by this many variances. On an input that nothing reads yet it must by that many, which chance does not.
 const SPLIT_GAIN: f32 = 6.0;
@@ -24,8 +26,13 @@ const SURE: f64 = 2.0;
 
 /// What trees can split on.
 pub struct Slots {
-    columns: Vec<Values>,
+    /// For each slot.
+    cuts: Vec<Vec<f64>>,
     is_read: Vec<bool>,
+    /// Where each slot's codes start in a histogram of them all, and then its length.
+    starts: Vec<usize>,
+    /// For each row, and in it each slot: its place in that histogram. A row's additions then never wait for each other.
+    cells: Vec<u16>,
 }
 
 /// How to grow one tree.
@@ -50,30 +57,38 @@ pub struct Boosted {
 impl Slots {
     /// `read` are those that the regression needs already.
     pub fn new(problem: &Problem, ranks: &[Vec<f64>], read: Vec<usize>) -> Self {
-        let column = |(input, ranks): (&Values, &Vec<f64>)| match input.labels {
-            0 => Values {
-                numbers: Vec::new(),
-                labels: 0,
-                cuts: input.cuts.clone(),
-                codes: input.codes.clone(),
-            },
-            _ => Values::of_numbers(
-                input.numbers.iter().map(|&label| ranks[label as usize]).collect(),
-            ),
+        let count = FIRST_INPUT + problem.inputs.len();
+        let mut slots = Self {
+            cuts: vec![Vec::new(); count],
+            is_read: (0..count).map(|slot| slot < FIRST_INPUT || read.contains(&slot)).collect(),
+            starts: vec![0, 1, 1 + CODES],
+            cells: vec![0; count * problem.targets.len()],
         };
-        let mut columns = vec![Values::default(); FIRST_INPUT];
-        columns[0].codes = vec![0; problem.targets.len()];
-        columns.extend(problem.inputs.iter().zip(ranks).map(column));
-        Self {
-            is_read: (0..columns.len())
-                .map(|slot| slot < FIRST_INPUT || read.contains(&slot))
-                .collect(),
-            columns,
+        for (slot, (input, ranks)) in (FIRST_INPUT..).zip(problem.inputs.iter().zip(ranks)) {
+            let ranked = || {
+                Values::of_numbers(
+                    input.numbers.iter().map(|&label| ranks[label as usize]).collect(),
+                )
+            };
+            if input.labels == 0 {
+                slots.set(slot, input)
+            } else {
+                slots.set(slot, &ranked())
+            }
+            slots.starts.push(slots.starts[slot] + slots.cuts[slot].len() + 1);
         }
+        slots
+    }
+
+    fn set(&mut self, slot: usize, Values { cuts, codes, .. }: &Values) {
+        let (start, rows) =
+            (self.starts[slot] as u16, self.cells.chunks_exact_mut(self.cuts.len()));
+        rows.zip(codes).for_each(|(row, &code)| row[slot] = start + u16::from(code));
+        self.cuts[slot].clone_from(cuts);
     }
 
     pub fn set_prediction(&mut self, prediction: &[f64]) {
-        self.columns[PREDICTION] = Values::of_numbers(prediction.to_vec());
+        self.set(PREDICTION, &Values::of_numbers(prediction.to_vec()));
     }
 
     /// A tree with no values yet, and the leaf of every row.
@@ -81,38 +96,45 @@ impl Slots {
         &mut self,
         Growing { wanted, first, depth, least_leaf, least_gain }: Growing<'_>,
     ) -> (Tree, Vec<u8>) {
-        let (mut nodes, mut splits) = (vec![0u8; self.columns[0].codes.len()], Vec::new());
-        let mut histograms = vec![[[0.0f32; 2]; 256]; 1 << (depth - 1)];
-        let mut is_open = vec![true];
+        let (width, length) = (self.cuts.len(), self.starts[self.cuts.len()]);
+        let (mut nodes, mut splits, mut is_open) =
+            (vec![0u8; self.cells.len() / width], Vec::new(), vec![true]);
+        // For each node and cell, the count of its rows and their sum.
+        let mut histograms = Vec::<[f32; 2]>::new();
         for level in 0..depth {
-            // For each node: its rows' count, sum and squares, and then its best gain, slot and cut.
-            let (mut totals, mut best) =
-                (vec![[0.0f32; 3]; 1 << level], vec![(0.0f32, 0, 0); 1 << level]);
-            for (&node, &own) in nodes[first..].iter().zip(wanted) {
-                let [count, sum, squares] = &mut totals[usize::from(node)];
-                (*count, *sum, *squares) = (*count + 1.0, *sum + own, *squares + own * own);
-            }
-            for (slot, Values { cuts, codes, .. }) in
-                self.columns.iter().enumerate().filter(|own| own.1.cuts.len() > 1)
+            histograms.clear();
+            histograms.resize(length << level, [0.0; 2]);
+            let mut squares = vec![0.0f32; 1 << level];
+            for ((&node, row), &own) in nodes[first..]
+                .iter()
+                .zip(self.cells[first * width..].chunks_exact(width))
+                .zip(wanted)
             {
-                histograms[..1 << level]
-                    .iter_mut()
-                    .for_each(|own| own[..=cuts.len()].fill([0.0; 2]));
-                for ((&node, &code), &own) in nodes[first..].iter().zip(&codes[first..]).zip(wanted)
-                {
-                    let cell = &mut histograms[usize::from(node)][usize::from(code)];
-                    *cell = [cell[0] + 1.0, cell[1] + own];
+                let histogram = &mut histograms[usize::from(node) * length..][..length];
+                squares[usize::from(node)] += own * own;
+                for &cell in row {
+                    let [count, sum] = &mut histogram[usize::from(cell)];
+                    (*count, *sum) = (*count + 1.0, *sum + own);
                 }
-                let needed =
-                    if self.is_read[slot] { least_gain } else { least_gain.max(ENTRY_GAIN) };
-                for node in (0..1 << level)
-                    .filter(|&node| is_open[node] && totals[node][0] >= 2.0 * least_leaf)
-                {
-                    let [count, sum, squares] = totals[node];
-                    let (gain, cut) =
-                        best_cut(&histograms[node][..cuts.len()], [count, sum], least_leaf);
-                    let variance = (squares - sum * sum / count) / count;
-                    if gain > (needed * variance).max(best[node].0).max(1e-6 * squares) {
+            }
+            // For each node: its best gain, slot and cut.
+            let mut best = vec![(0.0f32, 0, 0); 1 << level];
+            for (node, histogram) in histograms
+                .chunks(length)
+                .enumerate()
+                .filter(|own| is_open[own.0] && own.1[0][0] >= 2.0 * least_leaf)
+            {
+                let [count, sum] = histogram[0];
+                let variance = (squares[node] - sum * sum / count) / count;
+                for (slot, cuts) in self.cuts.iter().enumerate() {
+                    let needed =
+                        if self.is_read[slot] { least_gain } else { least_gain.max(ENTRY_GAIN) };
+                    let (gain, cut) = best_cut(
+                        &histogram[self.starts[slot]..][..cuts.len()],
+                        [count, sum],
+                        least_leaf,
+                    );
+                    if gain > (needed * variance).max(best[node].0).max(1e-6 * squares[node]) {
                         best[node] = (gain, slot, cut);
                     }
                 }
@@ -122,14 +144,14 @@ impl Slots {
             }
             best.iter().for_each(|own| self.is_read[own.1] = true);
             splits.extend(best.iter().map(|&(_, slot, cut)| {
-                (slot as u8, self.columns[slot].cuts.get(cut).copied().unwrap_or(0.0))
+                (slot as u8, self.cuts[slot].get(cut).copied().unwrap_or(0.0))
             }));
             let tests = Vec::from_iter(
-                best.iter().map(|&(_, slot, cut)| (&self.columns[slot].codes[..], cut as u8)),
+                best.iter().map(|&(_, slot, cut)| (slot, (self.starts[slot] + cut) as u16)),
             );
-            for (row, node) in nodes.iter_mut().enumerate() {
-                let (codes, cut) = tests[usize::from(*node)];
-                *node = 2 * *node + u8::from(codes[row] > cut);
+            for (node, row) in nodes.iter_mut().zip(self.cells.chunks_exact(width)) {
+                let (slot, last_on_left) = tests[usize::from(*node)];
+                *node = 2 * *node + u8::from(row[slot] > last_on_left);
             }
             is_open = best.iter().flat_map(|own| [own.1 != 0; 2]).collect();
         }
@@ -168,7 +190,7 @@ pub fn boost(slots: &mut Slots, start: &[f64], targets: &[f64], training: usize)
     let mut best = (0, before.clone(), error(&before[training..]), was_read.clone());
     let (count, depth) = (
         (training * 2 / 3).min(SPLITTING_ROWS),
-        (training.ilog2() as usize / 2).clamp(2, 6).min(slots.columns.len()),
+        (training.ilog2() as usize / 2).clamp(2, 6).min(slots.cuts.len()),
     );
     let rounding = 1e-10 * error(targets);
     while trees.len() < MOST_TREES.min(best.0 + PATIENCE)
