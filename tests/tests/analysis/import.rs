@@ -72,6 +72,20 @@ fn one_long_sequence_gets_a_context_tree() {
 }
 
 #[test]
+fn an_event_log_is_read_from_a_compressed_file() {
+    let fixture = Fixture::empty();
+    fixture.write(
+        "log.csv",
+        "order;step;at\n7;pay bill;02.01.2020\n7;open;01.01.2020\n8;open;01.02.2020\n",
+    );
+    p2vlmc_tests::Output::of(&mut fixture.command("gzip", "log.csv")).success();
+    let import = "import t log.csv.gz --case order --activity step --time at";
+    fixture.run(import).fails_saying(&["log.csv.gz: line 2", "--time-format"]);
+    let imported = fixture.json(&format!("{import} --time-format %d.%m.%Y"));
+    assert_eq!((&imported["runs"], &imported["steps"]), (&2.into(), &3.into()));
+}
+
+#[test]
 fn bad_files_are_named_and_harm_nothing() {
     let fixture = imported("a b\n");
     fixture.write("empty.txt", "\n,\n");
