@@ -18,6 +18,8 @@ const ENOUGH_RUNS: u64 = 4;
 const TIMEOUT_MARGIN: u32 = 2;
 /// With the same inputs, today's runs are repeated at least this often before a noisy cost is blamed.
 const LEAST_NOISY_REPEATS: usize = 2;
+/// A worse law that lowers the mean by this part is taken to be meant, as when a short list replaces a hash set.
+const LEAST_TRADE: f64 = 0.01;
 
 struct Gate<C> {
     before: Entry,
@@ -120,16 +122,17 @@ impl<C: Code> Gate<C> {
             false => self.draw_until_clear()?,
         };
         let leading = self.leading_cost();
-        if judgement.costs.iter().any(|own| own.cost == leading && own.judged) {
+        if let Some(cost) = judgement.costs.iter().find(|own| own.cost == leading && own.judged) {
             if let Some(old) = &self.old {
                 self.before.laws = laws::to_keep(&old.first.sample, leading)?;
             }
-            judgement.findings.extend(laws::worsened(
-                &self.before.laws,
-                &self.now.first.sample,
-                leading,
-                self.tolerance,
-            )?);
+            let worse =
+                laws::worsened(&self.before.laws, &self.now.first.sample, leading, self.tolerance)?;
+            if cost.mean.after < (1.0 - LEAST_TRADE) * cost.mean.before {
+                judgement.notes.extend(worse.into_iter().map(Note::TradedLaw));
+            } else {
+                judgement.findings.extend(worse.into_iter().map(Finding::WorseLaw));
+            }
         }
         self.blame(&mut judgement, has_stacks)?;
         Ok(judgement)

@@ -1,6 +1,6 @@
 //! Judges how a cost grows with each observed size. A small quadratic part passes any tolerance today.
 
-use super::Finding;
+use super::WorseLaw;
 use crate::growth::{Scaling, Term};
 use crate::{Costs, Error};
 use p2vlmc_traces::{Sample, Summary};
@@ -65,7 +65,7 @@ pub fn worsened(
     now: &Sample,
     cost: &str,
     tolerance: f64,
-) -> Result<Vec<Finding>, Error> {
+) -> Result<Vec<WorseLaw>, Error> {
     let mut findings = Vec::new();
     if before.values().all(|old| old.cost != cost) {
         return Ok(findings);
@@ -76,7 +76,7 @@ pub fn worsened(
         if today.other_laws.iter().chain([&today.law]).all(|&law| law > old.law)
             && least > (1.0 + tolerance) * old.most
         {
-            findings.push(Finding::WorseLaw {
+            findings.push(WorseLaw {
                 cost: cost.to_owned(),
                 observed: observed.to_owned(),
                 laws: [old.law, today.law],

@@ -29,4 +29,4 @@ mod weigh;
 pub use baseline::{Build, Entry, Setup, Totals};
 pub use side::{Cause, Code, Drawn, Order};
 pub use verdict::{Change, CostChange, Doubt, Finding, GrownStack, Judgement, LineChange, Note};
-pub use verdict::{Statistic, Verdict, WorstHit};
+pub use verdict::{Statistic, Verdict, WorseLaw, WorstHit};

@@ -70,16 +70,8 @@ pub enum Finding {
     Grew { cost: String, statistic: Statistic, change: Change, is_trimmed: bool },
     /// So many of some runs have more than twice their old total, and next to none has under half.
     Slowed { cost: String, count: u64, of: u64 },
-    /// A cost grows faster with a size than it did, from the first law to the second. At a far size it is at least
-    /// so many times what it was. The place is the user's line that grows so, if only a part does.
-    WorseLaw {
-        cost: String,
-        observed: String,
-        laws: [Term; 2],
-        at: f64,
-        least_factor: f64,
-        place: Option<(String, u32)>,
-    },
+    /// A cost grows faster with a size than it did.
+    WorseLaw(WorseLaw),
     /// So many of the runs end so, and the old code is not known to do what the example does.
     NewFailure { outcome: Outcome, count: u64, of: u64, example: u64, cause: Option<String> },
     /// More of so many runs have this outcome, such as the example.
@@ -97,6 +89,23 @@ pub struct Doubt {
     pub statistic: Statistic,
     /// The least and the most that it can be today, as multiples of what it was.
     pub bounds: (f64, f64),
+}
+
+/// A cost that grows faster with an observed size than it did.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorseLaw {
+    /// The name of the cost.
+    pub cost: String,
+    /// The name of the size.
+    pub observed: String,
+    /// The old law, and today's.
+    pub laws: [Term; 2],
+    /// A size far past those that were run.
+    pub at: f64,
+    /// At that size, the cost is at least so many times what it was.
+    pub least_factor: f64,
+    /// The user's line that grows so, if only a part of the cost does.
+    pub place: Option<(String, u32)>,
 }
 
 /// Something to tell the user that is no reason to fail.
@@ -119,6 +128,8 @@ pub enum Note {
     OtherLibraries(String),
     /// The old side has these built-in costs, which could not be counted today.
     NotCounted(Vec<String>),
+    /// A law got worse, in a change that is cheaper at the sizes which the workload runs.
+    TradedLaw(WorseLaw),
 }
 
 /// What is judged of a cost.

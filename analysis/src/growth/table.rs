@@ -2,7 +2,7 @@
 
 use crate::{Costs, Error, LogLogFit};
 use p2vlmc_learner::{Cost, Distribution, Observation};
-use p2vlmc_traces::{ObservationId, Outcome};
+use p2vlmc_traces::ObservationId;
 use serde::Serialize;
 use std::cmp::Ordering;
 
@@ -53,12 +53,10 @@ impl Growth {
     /// Groups the runs by what they observed under `name`.
     pub fn new(costs: Costs<'_>, cost: Cost, name: ObservationId) -> Result<Self, Error> {
         let observed = costs.runs().map(|run| run.observation(name).cloned())?;
-        let point = |((observed, measured), run): ((Option<_>, Option<(u64, Outcome)>), u64)| {
+        let all_runs = observed.into_iter().zip(costs.by_run(cost)?).zip(0..);
+        let runs = Vec::from_iter(all_runs.filter_map(|((observed, measured), run)| {
             measured.map(|(total, outcome)| Some((observed?, total, outcome.is_cut_off(), run)))
-        };
-        let runs = Vec::from_iter(
-            observed.into_iter().zip(costs.by_run(cost)?).zip(0..).filter_map(point),
-        );
+        }));
         let all = runs.len();
         let is_ordered =
             |point: &Point| !matches!(point.0, Observation::Number(number) if number.is_nan());

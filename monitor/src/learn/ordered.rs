@@ -22,7 +22,8 @@ const ROWS_FOR_CLASS: usize = 150;
 const CLASS_WEIGHTS: [f64; 5] = [2.0, 8.0, 32.0, 128.0, 1024.0];
 /// An arc must gain the BIC's price, and this many nats more, since every pair is tried.
 const MARGIN: f64 = 5.0;
-/// Each child tries so many parents in all.
+/// Each child looks at so many parents at a time, some of which would close a cycle, and tries this many in all.
+const OFFERS: usize = 24;
 const TRIES: usize = 6;
 /// Of two directions that gain about the same, that from the earlier column wins, since causes often come first.
 const FORWARD_BONUS: f64 = 1.1;
@@ -320,7 +321,7 @@ pub fn add_arcs(
             .filter(|own| places[own.1] < places[child])
             .for_each(|own| own.0 *= FORWARD_BONUS);
         offers.sort_by(|a, b| a.0.total_cmp(&b.0));
-        offers
+        offers.split_off(offers.len().saturating_sub(OFFERS))
     };
     let tabled = Vec::from_iter((0..places.len()).map(|child| graph.parents(child).to_vec()));
     let start = |(child, tabled)| {

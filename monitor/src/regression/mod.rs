@@ -3,7 +3,7 @@
 //! A table knows only which bin its parents are in, and has room for few of them. So where all of a
 //! regression's inputs are known, it answers in the table's place. On a plain or a log scale, the number is
 //!
-//! - a sum of the labels' effects, and of terms such as `3 × size`, `log rows` or `rows × columns`,
+//! - a sum of terms such as `3 × size`, `log rows` or `rows × columns`, and of an amount or a slope for each label,
 //! - with small trees for what that leaves, such as a threshold,
 //! - and a residual, whose quantiles are those of the training runs in the same leaf of one more tree.
 
@@ -33,6 +33,7 @@ pub(crate) struct Regression {
     pub intercept: f64,
     pub factors: Vec<Factor>,
     pub terms: Vec<Term>,
+    pub effects: Vec<Effect>,
     pub trees: Vec<Tree>,
     /// Its leaves are positions in `residuals`.
     pub spread: Tree,
@@ -53,8 +54,8 @@ pub(crate) struct Regression {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Input {
     pub name: String,
-    /// For each label: the number that trees take it for, and what it adds. Empty for a number.
-    pub labels: Vec<[f64; 2]>,
+    /// For each label, the number that stands for it in its slot. Empty for a number.
+    pub ranks: Vec<u16>,
     #[serde(skip)]
     pub position: usize,
 }
@@ -80,6 +81,15 @@ pub(crate) struct Factor {
 /// A coefficient, a factor, and perhaps a second one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Term(pub f64, pub usize, pub Option<usize>);
+
+/// What each label in a slot adds, by its rank: that amount, or so many times a factor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Effect {
+    pub slot: usize,
+    pub factor: Option<usize>,
+    pub amounts: Vec<f64>,
+}
 
 /// A complete binary tree, level by level. A row goes right where its slot is above the threshold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,6 +123,13 @@ impl Factor {
     }
 }
 
+impl Effect {
+    #[inline]
+    pub fn of(&self, rank: f64) -> f64 {
+        self.amounts.get(rank as usize).copied().unwrap_or(0.0)
+    }
+}
+
 impl Tree {
     #[inline]
     pub fn leaf(&self, slots: &[f64; SLOTS]) -> f32 {
@@ -127,16 +144,13 @@ impl Tree {
 impl Regression {
     /// The middle of the target on its scale, and the position of its residuals. `None` unless each input is known exactly.
     pub fn locate(&self, network: &Network, evidence: &[Option<Evidence>]) -> Option<(f64, usize)> {
-        let (mut slots, mut sum) = ([0.0; SLOTS], self.intercept);
+        let mut slots = [0.0; SLOTS];
         for (input, slot) in self.inputs.iter().zip(&mut slots[FIRST_INPUT..]) {
             let (known, variable) =
                 (evidence[input.position]?, &network.variables()[input.position]);
-            *slot = if input.labels.is_empty() {
-                variable.number_in(known)?
-            } else {
-                let [rank, effect] = input.labels[variable.state_in(known).ok()??];
-                sum += effect;
-                rank
+            *slot = match input.ranks.is_empty() {
+                true => variable.number_in(known)?,
+                false => input.ranks[variable.state_in(known).ok()??].into(),
             };
         }
         let mut factors = [0.0; MAX_FACTORS];
@@ -144,10 +158,11 @@ impl Regression {
             .iter_mut()
             .zip(&self.factors)
             .for_each(|(value, own)| *value = own.of(slots[own.slot]));
-        let term = |&Term(times, first, second): &Term| {
-            times * factors[first] * second.map_or(1.0, |own| factors[own])
-        };
-        slots[PREDICTION] = sum + self.terms.iter().map(term).sum::<f64>();
+        let times = |factor: Option<usize>| factor.map_or(1.0, |own| factors[own]);
+        let terms =
+            self.terms.iter().map(|&Term(own, first, second)| own * factors[first] * times(second));
+        let effects = self.effects.iter().map(|own| own.of(slots[own.slot]) * times(own.factor));
+        slots[PREDICTION] = self.intercept + terms.chain(effects).sum::<f64>();
         slots[PREDICTION] +=
             self.trees.iter().map(|tree| f64::from(tree.leaf(&slots))).sum::<f64>();
         self.scale
@@ -163,7 +178,7 @@ impl Regression {
             let id = network.id(&input.name)?;
             let labels = if network[id].bins().is_some() { 0 } else { network[id].states().len() };
             (input.position, fits) =
-                (id.index(), fits && id != target && input.labels.len() == labels);
+                (id.index(), fits && id != target && input.ranks.len() == labels);
         }
         let is_whole_tree = |tree: &Tree| tree.leaves.len() == tree.splits.len() + 1;
         let ascends =
@@ -175,6 +190,10 @@ impl Regression {
                 && self.factors.len() <= MAX_FACTORS
                 && self.factors.iter().all(|own| own.slot < SLOTS)
                 && self.terms.iter().all(|own| own.1.max(own.2.unwrap_or(0)) < self.factors.len())
+                && self
+                    .effects
+                    .iter()
+                    .all(|own| own.slot < SLOTS && own.factor < Some(self.factors.len()))
                 && self.trees.iter().chain([&self.spread]).all(is_whole_tree)
                 && self.spread.leaves.iter().all(|&leaf| (leaf as usize) < self.residuals.len())
                 && self.residuals.iter().all(|own| own.len() == LEVELS.len() && ascends(own))

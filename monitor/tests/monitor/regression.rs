@@ -71,6 +71,14 @@ fn sums_products_thresholds_and_heavy_tails_are_forecast_nearly_as_well_as_can_b
         let [a, b] = [(); 2].map(|()| dice.share());
         [a, b, if a > 0.71 && b < 0.4 { 30.0 } else { 5.0 } + logistic(noise)]
     });
+    assert_forecasts(1.2, |dice, noise| {
+        let a = 48.0 * dice.share();
+        [a, 10.0 * a.sin() + logistic(noise)]
+    });
+    assert_forecasts(1.05, |dice, noise| {
+        let start = 1.7e9 + 1e6 * dice.share();
+        [start, start + noise / 10.0]
+    });
     assert_forecasts(1.03, |dice, noise| {
         let a = 50.0 * dice.share();
         [a, a + (std::f64::consts::PI * (noise - 0.5)).tan()]
@@ -104,6 +112,34 @@ fn a_rare_label_is_forecast_and_diagnosed() {
     assert!(time.forecast().unwrap().above(500.0).unwrap() > 0.99);
     cache.observe_text("ms", "1900").unwrap();
     assert!(cache.forecast().unwrap().of_state("miss").unwrap() > 0.95);
+}
+
+#[test]
+fn each_label_may_have_its_own_slope_or_matter_only_with_another() {
+    let (dice, mut table) = (&mut Dice(8), Table::new());
+    let rows = Vec::from_iter(
+        (0..2000).map(|_| (dice.below(4), dice.below(2), 100.0 * dice.share(), dice.share() - 0.5)),
+    );
+    table.push_labels("kind", rows.iter().map(|row| Some(["a", "b", "c", "d"][row.0]))).unwrap();
+    table.push_labels("flag", rows.iter().map(|row| Some(["no", "yes"][row.1]))).unwrap();
+    table
+        .push_labels(
+            "other",
+            rows.iter().map(|row| Some(["no", "yes"][usize::from(row.2 % 2.0 < 1.0)])),
+        )
+        .unwrap();
+    table.push_numbers("size", rows.iter().map(|row| row.2)).unwrap();
+    table
+        .push_numbers("sloped", rows.iter().map(|row| [3.0, -1.0, 0.5, 0.0][row.0] * row.2 + row.3))
+        .unwrap();
+    table
+        .push_numbers(
+            "either",
+            rows.iter().map(|row| 9.0 * f64::from((row.1 == 1) != (row.2 % 2.0 < 1.0)) + row.3),
+        )
+        .unwrap();
+    let skills = learn(&table, &Options::default()).unwrap().skills;
+    assert!(matches!(skills[4..], [Skill::Error(0.99..), Skill::Error(0.85..)]), "{skills:?}");
 }
 
 #[test]

@@ -69,6 +69,9 @@ fn the_gate_fails_a_worse_law_that_is_within_the_tolerance_today() {
         only.as_str().unwrap().contains("grew as n, and now grow as n^2 through src/lib.rs:7"),
         "{only}"
     );
+    fixture.edit("src/lib.rs", "20 * n", "18 * n");
+    let traded = fixture.json("diff --against baseline.json");
+    assert!(traded["notes"].to_string().contains("cheaper at these sizes, but"), "{traded}");
 }
 
 /// A search ends by the clock, so a slow machine gets more time.

@@ -6,7 +6,7 @@ use crate::words::growth::{law_in_words, rounded};
 use crate::words::outcomes::outcome_in_words;
 use clap_cargo::style::{ERROR, GOOD, WARN};
 use p2vlmc_analysis::gate::{
-    Change, Doubt, Finding, Judgement, Note, Statistic, Verdict, WorstHit,
+    Change, Doubt, Finding, Judgement, Note, Statistic, Verdict, WorseLaw, WorstHit,
 };
 use p2vlmc_recorder::run_name;
 use p2vlmc_traces::{Inputs, Limits};
@@ -54,6 +54,16 @@ fn growth(&Change { before, after, .. }: &Change) -> String {
         ratio if ratio.is_finite() => as_growth(ratio),
         _ => "from nothing".to_owned(),
     }
+}
+
+fn worse_law(WorseLaw { cost, observed, laws, at, least_factor, place }: &WorseLaw) -> String {
+    format!(
+        "the {cost} grew as {}, and now grow as {}{}; at {observed} = {} they would be at least {least_factor:.1} times what they were",
+        law_in_words(laws[0], observed),
+        law_in_words(laws[1], observed),
+        place.as_ref().map(|(file, line)| format!(" through {file}:{line}")).unwrap_or_default(),
+        rounded(*at)
+    )
 }
 
 impl Words<'_> {
@@ -104,13 +114,7 @@ impl Words<'_> {
             Finding::Slowed { cost, count: slowed, of } => {
                 format!("the {cost} of {} in {} have more than doubled", counted(*slowed, "run"), count(*of))
             }
-            Finding::WorseLaw { cost, observed, laws, at, least_factor, place } => format!(
-                "the {cost} grew as {}, and now grow as {}{}; at {observed} = {} they would be at least {least_factor:.1} times what they were",
-                law_in_words(laws[0], observed),
-                law_in_words(laws[1], observed),
-                place.as_ref().map(|(file, line)| format!(" through {file}:{line}")).unwrap_or_default(),
-                rounded(*at)
-            ),
+            Finding::WorseLaw(law) => worse_law(law),
             Finding::NewFailure { outcome, count: failed, of, example, cause } => format!(
                 "a new failure: {} in {} {}, {}",
                 counted(*failed, "run"),
@@ -161,6 +165,7 @@ impl Words<'_> {
             Note::OtherLibraries(was) => {
                 format!("the baseline ran with {was}, and today's is another; growth that the system's libraries could explain does not fail")
             }
+            Note::TradedLaw(law) => format!("cheaper at these sizes, but {}", worse_law(law)),
             Note::NotCounted(costs) => format!("not judged, since they cannot be counted here: {}", costs.join(", ")),
         }
     }

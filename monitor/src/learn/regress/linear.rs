@@ -3,13 +3,13 @@
 //! It is fitted by least squares. After the first round, a residual counts only up to a few times the usual
 //! size (Huber's method), so that a heavy tail does not bend it.
 
-use super::log_scale;
 use super::rows::{Problem, Values};
-use crate::regression::{FIRST_INPUT, Factor, Scale, Term};
+use super::{effects, log_scale};
+use crate::regression::{Effect, FIRST_INPUT, Factor, Scale, Term};
 
 /// The scale and the terms are chosen on this many rows.
 const CHOOSING_ROWS: usize = 3000;
-/// Products are tried among this many of the first inputs.
+/// Products are tried among this many of the first numbers, and slopes for as many labels.
 const MULTIPLIED: usize = 6;
 const ROUNDS: usize = 4;
 /// A residual counts up to this many times the mean size.
@@ -26,8 +26,8 @@ pub struct Linear {
     pub intercept: f64,
     pub factors: Vec<Factor>,
     pub terms: Vec<Term>,
-    /// For each input, those of its labels. Empty if it has none that matter.
-    effects: Vec<Vec<f64>>,
+    /// One that does not matter has no amounts.
+    pub effects: Vec<Effect>,
     /// How many free parameters those come to.
     label_freedom: f64,
 }
@@ -42,6 +42,15 @@ pub fn dot(first: &[f64], second: &[f64]) -> f64 {
         }
     }
     sums.iter().sum::<f64>() + rest_a.iter().zip(rest_b).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// Those that some terms and effects read, with repeats.
+pub fn factors_of(terms: &[Term], effects: &[Effect]) -> impl Iterator<Item = usize> {
+    terms
+        .iter()
+        .flat_map(|own| [Some(own.1), own.2])
+        .chain(effects.iter().map(|own| own.factor))
+        .flatten()
 }
 
 fn mean(numbers: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -73,8 +82,9 @@ impl Linear {
 
     fn with_every_term(problem: &Problem, scale: Scale, rows: usize) -> Self {
         let (mut factors, mut mains) = (Vec::new(), Vec::new());
-        for (slot, Values { numbers, cuts, .. }) in
-            (FIRST_INPUT..).zip(&problem.inputs).filter(|own| own.1.cuts.len() > 1)
+        for (slot, Values { numbers, cuts, .. }) in (FIRST_INPUT..)
+            .zip(&problem.inputs)
+            .filter(|own| own.1.cuts.len() > 1 && own.1.labels == 0)
         {
             let finite = || numbers.iter().copied().filter(|own| own.is_finite());
             let (least, most) =
@@ -108,12 +118,19 @@ impl Linear {
             mains.iter().filter(move |&&b| a <= b).map(move |&b| Term(0.0, a, Some(b)))
         });
         let terms = (0..factors.len()).map(|at| Term(0.0, at, None)).chain(products).collect();
+        let labels =
+            (FIRST_INPUT..).zip(&problem.inputs).filter(|own| own.1.labels > 1).map(|own| own.0);
+        let slopes = labels
+            .clone()
+            .take(MULTIPLIED)
+            .flat_map(|slot| mains.iter().map(move |&own| (slot, Some(own))));
+        let effect = |(slot, factor)| Effect { slot, factor, amounts: Vec::new() };
         Self {
             scale,
             intercept: 0.0,
             factors,
             terms,
-            effects: vec![Vec::new(); problem.inputs.len()],
+            effects: labels.map(|slot| (slot, None)).chain(slopes).map(effect).collect(),
             label_freedom: 0.0,
         }
     }
@@ -123,21 +140,21 @@ impl Linear {
         self.fit(problem, targets, false);
     }
 
-    /// Each term's values in the first so many rows.
-    fn columns(&self, problem: &Problem, rows: usize) -> Vec<Vec<f64>> {
+    /// Those in the first so many rows, of each factor that is in use.
+    fn factor_values(&self, problem: &Problem, rows: usize) -> Vec<Vec<f64>> {
         let values = |(at, factor): (usize, &Factor)| {
-            let count = if self.terms.iter().any(|own| own.1 == at || own.2 == Some(at)) {
-                rows
-            } else {
-                0
-            };
-            Vec::from_iter(
-                problem.inputs[factor.slot - FIRST_INPUT].numbers[..count]
-                    .iter()
-                    .map(|&own| factor.of(own)),
-            )
+            let count =
+                if factors_of(&self.terms, &self.effects).any(|own| own == at) { rows } else { 0 };
+            problem.inputs[factor.slot - FIRST_INPUT].numbers[..count]
+                .iter()
+                .map(|&own| factor.of(own))
+                .collect()
         };
-        let factors = Vec::from_iter(self.factors.iter().enumerate().map(values));
+        self.factors.iter().enumerate().map(values).collect()
+    }
+
+    /// Each term's values, but for its coefficient.
+    fn columns(&self, factors: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let column = |&Term(_, first, second): &Term| match second {
             Some(second) => {
                 factors[first].iter().zip(&factors[second]).map(|(a, b)| a * b).collect()
@@ -149,7 +166,8 @@ impl Linear {
 
     /// Returns the mean size of the residuals.
     fn fit(&mut self, problem: &Problem, targets: &[f64], drops_terms: bool) -> f64 {
-        let (rows, mut columns) = (targets.len(), self.columns(problem, targets.len()));
+        let (rows, factors) = (targets.len(), self.factor_values(problem, targets.len()));
+        let mut columns = self.columns(&factors);
         let centres = Vec::from_iter(columns.iter().map(|own| mean(own.iter().copied())));
         columns
             .iter_mut()
@@ -162,7 +180,7 @@ impl Linear {
         }
         let (mut smooth, mut of_labels, mut error) =
             (vec![0.0; rows], vec![0.0; rows], f64::INFINITY);
-        self.effects.iter_mut().for_each(Vec::clear);
+        self.effects.iter_mut().for_each(|own| own.amounts.clear());
         for round in 0..ROUNDS {
             // Labels and terms can stand in for each other, and take a while to settle. Clipping would slow that.
             let limit = if round < 2 { f64::INFINITY } else { CLIP * error };
@@ -185,82 +203,47 @@ impl Linear {
                 .for_each(|(own, smooth)| (*own, *smooth) = (*own - *smooth, *smooth + level));
             self.intercept = level - dot(&coefficients, &centres);
             self.terms.iter_mut().zip(coefficients).for_each(|(term, times)| term.0 = times);
-            self.fit_labels(problem, &mut left, &mut of_labels);
+            let refit = |effect: &mut Effect| {
+                let (Values { numbers, labels, .. }, factor) = (
+                    &problem.inputs[effect.slot - FIRST_INPUT],
+                    effect.factor.map(|own| &factors[own][..]),
+                );
+                effects::refit(effect, (numbers, *labels), factor, &mut left, &mut of_labels)
+            };
+            self.label_freedom = self.effects.iter_mut().map(refit).sum();
+            // A slope that has not shown by now is not tried again.
+            self.effects
+                .retain(|own| round == 0 || own.factor.is_none() || !own.amounts.is_empty());
             error = mean((0..rows).map(|row| (targets[row] - smooth[row] - of_labels[row]).abs()));
         }
         self.terms.retain(|term| term.0 != 0.0);
         error
     }
 
-    /// Each label gets the mean of what is left in its rows, shrunk as far as chance could explain the labels' differences.
-    fn fit_labels(&mut self, problem: &Problem, left: &mut [f64], sums: &mut [f64]) {
-        self.label_freedom = 0.0;
-        for (input, effects) in
-            problem.inputs.iter().zip(&mut self.effects).filter(|own| own.0.labels > 1)
-        {
-            let (labels, mut groups) =
-                (|| input.numbers.iter().map(|&own| own as usize), vec![[0.0f64; 2]; input.labels]);
-            let (before, mut squares) = (std::mem::take(effects), 0.0);
-            for (label, own) in labels().zip(&*left) {
-                let amount = own + before.get(label).unwrap_or(&0.0);
-                (groups[label], squares) = (
-                    [groups[label][0] + amount, groups[label][1] + 1.0],
-                    squares + amount * amount,
-                );
-            }
-            let (rows, met) =
-                (left.len() as f64, groups.iter().filter(|own| own[1] > 0.0).count() as f64);
-            let between: f64 = groups.iter().map(|&[sum, count]| sum * sum / count.max(1.0)).sum();
-            let noise = ((squares - between) / (rows - met).max(1.0)).max(0.0);
-            if between > noise * (met + 4.0 * (2.0 * met).sqrt() + rows.ln()) && rows > 2.0 * met {
-                let variance = (between - met * noise) / rows;
-                // A label that stands far out is not one of the crowd, and keeps its own mean.
-                let trust = |&[sum, count]: &[f64; 2]| {
-                    let own =
-                        variance.max((sum / count.max(1.0)).powi(2) - 9.0 * noise / count.max(1.0));
-                    own * count / (own * count + noise).max(f64::MIN_POSITIVE)
-                };
-                *effects = groups.iter().map(|own| trust(own) * own[0] / own[1].max(1.0)).collect();
-                self.label_freedom += groups.iter().map(trust).sum::<f64>();
-            }
-            for ((label, own), sum) in labels().zip(&mut *left).zip(&mut *sums) {
-                let change = effects.get(label).unwrap_or(&0.0) - before.get(label).unwrap_or(&0.0);
-                (*own, *sum) = (*own - change, *sum + change);
-            }
-        }
-    }
-
-    pub fn effect(&self, input: usize, label: usize) -> f64 {
-        self.effects[input].get(label).copied().unwrap_or(0.0)
-    }
-
     /// For every row.
     pub fn predict(&self, problem: &Problem) -> Vec<f64> {
         let mut sums = vec![self.intercept; problem.targets.len()];
-        for (term, column) in self.terms.iter().zip(self.columns(problem, sums.len())) {
+        let factors = self.factor_values(problem, sums.len());
+        for (term, column) in self.terms.iter().zip(self.columns(&factors)) {
             sums.iter_mut().zip(column).for_each(|(sum, own)| *sum += term.0 * own);
         }
-        for (input, effects) in
-            problem.inputs.iter().zip(&self.effects).filter(|own| !own.1.is_empty())
-        {
-            sums.iter_mut()
-                .zip(&input.numbers)
-                .for_each(|(sum, &label)| *sum += effects[label as usize]);
+        for effect in &self.effects {
+            for (row, (sum, &rank)) in
+                sums.iter_mut().zip(&problem.inputs[effect.slot - FIRST_INPUT].numbers).enumerate()
+            {
+                *sum += effect.of(rank) * effect.factor.map_or(1.0, |own| factors[own][row]);
+            }
         }
         sums
     }
 
     /// Those of the inputs that it reads.
     pub fn slots(&self) -> Vec<usize> {
-        let of_terms = self
-            .terms
-            .iter()
-            .flat_map(|own| [own.1].into_iter().chain(own.2))
-            .map(|at| self.factors[at].slot);
-        of_terms
-            .chain(
-                (FIRST_INPUT..).zip(&self.effects).filter(|own| !own.1.is_empty()).map(|own| own.0),
-            )
+        let of_labels =
+            self.effects.iter().filter(|own| !own.amounts.is_empty()).map(|own| own.slot);
+        factors_of(&self.terms, &self.effects)
+            .map(|at| self.factors[at].slot)
+            .chain(of_labels)
             .collect()
     }
 

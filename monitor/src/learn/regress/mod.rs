@@ -3,8 +3,10 @@
 //! A fifth of the rows is held out. It says when to stop adding trees, how much wider the residuals of
 //! new rows are, and whether the regression is as good as the table that it would answer for.
 
+mod effects;
 mod linear;
 mod rows;
+mod slots;
 mod spread;
 mod trees;
 
@@ -12,8 +14,9 @@ pub use linear::dot;
 pub use rows::Shuffled;
 
 use crate::regression::{FIRST_INPUT, Input, Regression, Scale};
-use linear::Linear;
+use linear::{Linear, factors_of};
 use rows::{Problem, median};
+use slots::Slots;
 
 /// A regression chooses its inputs from at most so many columns.
 pub const CANDIDATES: usize = 20;
@@ -48,11 +51,13 @@ pub fn regress(
         (Linear::choose(&problem), problem.training, problem.targets.len());
     let scaled = Vec::from_iter(problem.targets.iter().map(|&own| linear.scale.apply(own)));
     linear.refit(&problem, &scaled[..training]);
-    let ranks = problem.label_ranks(&scaled[..training]);
-    let (mut slots, start) =
-        (trees::Slots::new(&problem, &ranks, linear.slots()), linear.predict(&problem));
+    let unseen = linear.predict(&problem);
+    // A rare label needs every row that it has.
+    linear.refit(&problem, &scaled);
+    let (mut slots, start) = (Slots::new(&problem, linear.slots()), linear.predict(&problem));
     let boosted = trees::boost(&mut slots, &start, &scaled, training);
-    let predicted = Vec::from_iter(start.iter().zip(&boosted.sums).map(|(a, b)| a + b));
+    let [unseen, predicted] = [unseen, start]
+        .map(|own| Vec::from_iter(own.iter().zip(&boosted.sums).map(|(a, b)| a + b)));
 
     let error = |predict: &dyn Fn(usize) -> f64, truth: &[f64]| {
         (training..rows).map(|row| (truth[row] - predict(row)).abs()).sum::<f64>()
@@ -66,34 +71,27 @@ pub fn regress(
         return None;
     }
     let gain = 1.0
-        - error(&|row| linear.scale.undo(predicted[row]), &problem.targets)
+        - error(&|row| linear.scale.undo(unseen[row]), &problem.targets)
             / error(&|_| usual, &problem.targets);
+    // With no arc to back it, a regression that does not help on new rows has only fitted noise.
+    if parents.is_empty() && gain <= 0.0 {
+        return None;
+    }
 
-    // A rare label needs every row that it has.
-    linear.refit(
-        &problem,
-        &Vec::from_iter(scaled.iter().zip(&boosted.sums).map(|(all, trees)| all - trees)),
-    );
-    let predicted =
-        Vec::from_iter(linear.predict(&problem).iter().zip(&boosted.sums).map(|(a, b)| a + b));
     let widening =
         |row: usize| linear.widening(rows) * if row < training { boosted.widening } else { 1.0 };
     let residuals =
         Vec::from_iter((0..rows).map(|row| (scaled[row] - predicted[row]) * widening(row)));
     let (spread, residuals) = spread::fit(&mut slots, &predicted, &residuals);
 
-    let input = |(at, &column): (usize, &usize)| Input {
+    let input = |(&column, ranks): (&usize, &Vec<u16>)| Input {
         name: all.name(column).to_owned(),
-        labels: ranks[at]
-            .iter()
-            .enumerate()
-            .map(|(label, &rank)| [rank, linear.effect(at, label)])
-            .collect(),
+        ranks: ranks.clone(),
         position: 0,
     };
     let (inputs, (bounds, values)) =
-        (problem.columns.iter().enumerate().map(input).collect(), extent(&problem.targets));
-    let Linear { scale, intercept, factors, terms, .. } = linear;
+        (problem.columns.iter().zip(&problem.ranks).map(input).collect(), extent(&problem.targets));
+    let Linear { scale, intercept, factors, terms, effects, .. } = linear;
     let (target, is_of_parents, trees) =
         (all.name(target).to_owned(), candidates == parents, boosted.trees);
     let (is_whole, edges) = Default::default();
@@ -105,6 +103,7 @@ pub fn regress(
         intercept,
         factors,
         terms,
+        effects,
         trees,
         spread,
         residuals,
@@ -161,25 +160,29 @@ fn extent(targets: &[f64]) -> ([f64; 2], Vec<f64>) {
 }
 
 /// An input that nothing reads must not be needed for an answer.
-fn drop_unused(Regression { inputs, factors, terms, trees, spread, .. }: &mut Regression) {
-    let mut read = Vec::from_iter(terms.iter().flat_map(|own| [own.1].into_iter().chain(own.2)));
+fn drop_unused(Regression { inputs, factors, terms, effects, trees, spread, .. }: &mut Regression) {
+    effects.retain(|own| !own.amounts.is_empty());
+    let mut read = Vec::from_iter(factors_of(terms, effects));
     read.sort_unstable();
     read.dedup();
     *factors = read.iter().map(|&at| factors[at]).collect();
     let renumber = |at: usize| read.partition_point(|&own| own < at);
     terms.iter_mut().for_each(|own| (own.1, own.2) = (renumber(own.1), own.2.map(renumber)));
+    effects.iter_mut().for_each(|own| own.factor = own.factor.map(renumber));
 
     let mut is_used = vec![true; FIRST_INPUT];
-    is_used.extend(inputs.iter().map(|input| input.labels.iter().any(|own| own[1] != 0.0)));
+    is_used.resize(FIRST_INPUT + inputs.len(), false);
     let splits = Vec::from_iter(trees.iter_mut().chain([spread]).flat_map(|tree| &mut tree.splits));
     splits
         .iter()
         .map(|own| own.0.into())
         .chain(factors.iter().map(|own| own.slot))
+        .chain(effects.iter().map(|own| own.slot))
         .for_each(|slot: usize| is_used[slot] = true);
     let renumber = |slot: usize| is_used[..slot].iter().filter(|&&own| own).count();
     splits.into_iter().for_each(|own| own.0 = renumber(own.0.into()) as u8);
     factors.iter_mut().for_each(|own| own.slot = renumber(own.slot));
+    effects.iter_mut().for_each(|own| own.slot = renumber(own.slot));
     let mut is_used = is_used[FIRST_INPUT..].iter();
     inputs.retain(|_| is_used.next() == Some(&true));
 }

@@ -40,7 +40,9 @@ pub struct Values {
 /// The rows that have a target and all its inputs. Those to train on come first.
 pub struct Problem {
     pub columns: Vec<usize>,
+    /// A label is there as its rank.
     pub inputs: Vec<Values>,
+    pub ranks: Vec<Vec<u16>>,
     pub targets: Vec<f64>,
     /// The states of the target's parents.
     pub contexts: Vec<usize>,
@@ -154,13 +156,21 @@ impl Problem {
         if candidates == parents && parents.iter().all(|&own| all.values[own].labels == 0) {
             rows.truncate(MOST_ROWS_OF_PARENTS);
         }
+        let training = rows.len() - rows.len() / HELD_OUT;
         let input = |&column: &usize| {
             let Values { numbers, labels, cuts, codes } = &all.values[column];
-            let (numbers, codes) = (
-                rows.iter().map(|&row| numbers[row]).collect(),
-                rows.iter().filter_map(|&row| codes.get(row).copied()).collect(),
+            let numbers = Vec::from_iter(rows.iter().map(|&row| numbers[row]));
+            if *labels == 0 {
+                let codes = rows.iter().map(|&row| codes[row]).collect();
+                return (Values { numbers, labels: 0, cuts: cuts.clone(), codes }, Vec::new());
+            }
+            let heights =
+                rows[..training].iter().map(|&row| f64::from(all.values[target].codes[row]));
+            let ranks = label_ranks(*labels, numbers.iter().copied().zip(heights));
+            let ranked = Values::of_numbers(
+                numbers.iter().map(|&label| ranks[label as usize].into()).collect(),
             );
-            Values { numbers, labels: *labels, cuts: cuts.clone(), codes }
+            (Values { labels: *labels, ..ranked }, ranks)
         };
         let context = |&row: &usize| {
             let next = |context: usize, &parent: &usize| {
@@ -169,31 +179,32 @@ impl Problem {
             };
             parents.iter().fold(0, next)
         };
+        let ((inputs, ranks), contexts) =
+            (columns.iter().map(input).unzip(), rows.iter().map(context).collect());
         Some(Self {
-            inputs: columns.iter().map(input).collect(),
-            targets: rows.iter().map(|&row| targets[row]).collect(),
-            contexts: rows.iter().map(context).collect(),
-            training: rows.len() - rows.len() / HELD_OUT,
             columns,
+            inputs,
+            ranks,
+            targets: rows.iter().map(|&row| targets[row]).collect(),
+            contexts,
+            training,
         })
     }
+}
 
-    /// For each input, its labels' places in the order of their mean targets. The targets are those of the first rows.
-    pub fn label_ranks(&self, targets: &[f64]) -> Vec<Vec<f64>> {
-        let usual = targets.iter().sum::<f64>() / targets.len() as f64;
-        let ranks = |input: &Values| {
-            // One more row at the usual value keeps the rarest labels from the ends.
-            let mut sums = vec![(usual, 1.0); input.labels];
-            for (&label, target) in input.numbers.iter().zip(targets).filter(|_| input.labels > 0) {
-                sums[label as usize] =
-                    (sums[label as usize].0 + target, sums[label as usize].1 + 1.0);
-            }
-            let mut order = Vec::from_iter(0..input.labels);
-            order.sort_by(|&a, &b| (sums[a].0 / sums[a].1).total_cmp(&(sums[b].0 / sums[b].1)));
-            let mut ranks = vec![0.0; input.labels];
-            order.into_iter().zip(0..).for_each(|(label, rank)| ranks[label] = rank.into());
-            ranks
-        };
-        self.inputs.iter().map(ranks).collect()
-    }
+/// Each label's place in the order of how high the target is in its rows, so that a tree can part the high ones from the low.
+fn label_ranks(labels: usize, rows: impl Iterator<Item = (f64, f64)>) -> Vec<u16> {
+    let mut sums = vec![(0.0, 0.0); labels];
+    rows.for_each(|(label, height)| {
+        sums[label as usize] = (sums[label as usize].0 + height, sums[label as usize].1 + 1.0)
+    });
+    // One more row at the usual height keeps the rarest labels from the ends.
+    let usual =
+        sums.iter().map(|own| own.0).sum::<f64>() / sums.iter().map(|own| own.1).sum::<f64>();
+    let (mut order, height) =
+        (Vec::from_iter(0..labels), |label: usize| (sums[label].0 + usual) / (sums[label].1 + 1.0));
+    order.sort_by(|&a, &b| height(a).total_cmp(&height(b)));
+    let mut ranks = vec![0; labels];
+    order.into_iter().zip(0..).for_each(|(label, rank)| ranks[label] = rank);
+    ranks
 }

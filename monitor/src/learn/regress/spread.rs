@@ -1,6 +1,6 @@
 //! The residuals of a regression: a tree parts the rows where their size differs, and each leaf keeps its quantiles.
 
-use super::trees::{Growing, Slots, by_leaf};
+use super::slots::{Growing, Slots, by_leaf};
 use crate::regression::{LEVELS, Tree};
 
 const DEPTH: usize = 5;
@@ -9,11 +9,11 @@ const LEAST_LEAF: usize = 60;
 const LEAST_SHARE: usize = 100;
 /// In variances. Of some hundred cuts on each of a few inputs, chance seldom gives one this much.
 const LEAST_GAIN: f32 = 16.0;
-/// Two quantiles are this part of the largest prediction apart, which is some thousands of rounding errors.
-const LEAST_GAP: f64 = 3e-12;
+/// Two quantiles are this part of the largest prediction apart, which is some thousands of rounding errors, unless the residuals are that small.
+const GAP: f64 = 3e-12;
 
 /// The tree, and the quantiles that its leaves point at.
-pub fn fit(slots: &mut Slots, predicted: &[f64], residuals: &[f64]) -> (Tree, Vec<Vec<f64>>) {
+pub fn fit(slots: &mut Slots<'_>, predicted: &[f64], residuals: &[f64]) -> (Tree, Vec<Vec<f64>>) {
     slots.set_prediction(predicted);
     let usual = (residuals.iter().map(|own| own.abs()).sum::<f64>() / residuals.len() as f64)
         .max(f64::MIN_POSITIVE);
@@ -26,9 +26,12 @@ pub fn fit(slots: &mut Slots, predicted: &[f64], residuals: &[f64]) -> (Tree, Ve
         depth: DEPTH,
         least_leaf,
         least_gain: LEAST_GAIN,
+        halved: None,
+        seeks_thresholds: false,
     });
     // Between equal quantiles, rounding would decide which side of a number their chance is on.
-    let least_gap = LEAST_GAP * predicted.iter().fold(usual, |most, own| most.max(own.abs()));
+    let largest = predicted.iter().fold(usual, |most, own| most.max(own.abs()));
+    let least_gap = (usual / 1e6).clamp(f64::EPSILON * largest, GAP * largest);
     let mut all = Vec::new();
     for (leaf, own) in by_leaf(residuals, &nodes, tree.leaves.len())
         .into_iter()

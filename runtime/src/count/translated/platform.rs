@@ -46,10 +46,8 @@ pub fn libraries() -> String {
             safe fn gnu_get_libc_version() -> *const std::ffi::c_char;
         }
         // SAFETY: it returns a constant string.
-        format!(
-            "glibc {}",
-            unsafe { std::ffi::CStr::from_ptr(gnu_get_libc_version()) }.to_string_lossy()
-        )
+        let version = unsafe { std::ffi::CStr::from_ptr(gnu_get_libc_version()) };
+        format!("glibc {}", version.to_string_lossy())
     };
     #[cfg(not(target_env = "gnu"))]
     let version = String::new();
