@@ -42,8 +42,12 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
             let by = arguments.by.as_deref().map(|name| stored.growth(cost, name)).transpose()?;
             let histogram = stored.costs().histogram(cost)?;
             // A built-in cost and a prediction come from the runs alone, and so need no `fit`.
-            let needs_fit = arguments.at.is_none() && !matches!(cost, Cost::BuiltIn(_));
-            let fitted = needs_fit.then(|| stored.fitted(&store)).transpose()?;
+            let uses_chain = arguments.at.is_none() && !matches!(cost, Cost::BuiltIn(_));
+            let fitted = match uses_chain.then(|| stored.fitted(&store)) {
+                // So does the table of `--by`, which is what was asked for.
+                Some(Err(_)) if by.is_some() => None,
+                fitted => fitted.transpose()?,
+            };
             let model = match &fitted {
                 Some(fitted) => stored.model(fitted, cost)?,
                 None => Cow::Owned(Model::of_totals(cost, histogram.clone())),

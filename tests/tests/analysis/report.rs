@@ -22,7 +22,7 @@ fn the_truth_is_fresh_once_compare_has_run() {
 #[test]
 fn the_page_shows_how_steps_grow_with_an_observation() {
     let page = page(&fitted("square", "--runs 300"));
-    assert!(page.contains("<h2>Steps by parity</h2>") && page.contains("the mean grows as n^"));
+    assert!(page.contains("with parity</h2>") && page.contains("the mean grows as n^2"));
 }
 
 #[test]

@@ -175,7 +175,9 @@ fn rows_above(
         let is_sentence = separator != Separator::Words
             && symbols(row).count() == 1
             && row.cells[0].contains(' ');
-        let is_strange = 2 * shared(row) < symbols(row).count();
+        // Among a few runs, it is usual for most symbols of one to be its own.
+        let is_strange = shared(row) == 0
+            || (below.len() >= MANY_RUNS && 2 * shared(row) < symbols(row).count());
         let stands_out = shared(row) == 0
             && below.len() >= 2
             && below.iter().skip(MOST_ABOVE.min(below.len() / 2)).all(|other| shared(other) > 0);
