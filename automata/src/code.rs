@@ -64,9 +64,22 @@ pub struct Element {
 /// Takes up to three arguments.
 #[derive(Clone, Copy, Debug)]
 pub enum Builtin {
-    Pure(fn([f64; 3]) -> f64),
+    Pure(fn([f64; 3]) -> f64, Shape),
     /// Gives nothing if the arguments describe no distribution.
     Random(fn([f64; 3], &mut RunRng) -> Option<f64>),
+}
+
+/// Where a built-in function can change suddenly, while its arguments change smoothly.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    /// Only where an argument is near zero.
+    Smooth,
+    /// Again and again, within any stretch of a few radians.
+    Periodic,
+    /// Where its argument is a multiple of a half.
+    Rounding,
+    /// Where the quotient of its arguments is whole.
+    Remainder,
 }
 
 /// The language has no recursion, so a function's variables have fixed addresses.

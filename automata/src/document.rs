@@ -129,7 +129,8 @@ impl Reader {
             for query in children(list, "query") {
                 let own = self.options(query)?;
                 let formulas = children(query, "formula");
-                queries.extend(formulas.map(|formula| (self.text("the query", formula), own)));
+                queries
+                    .extend(formulas.map(|formula| (self.text("the query", formula), own.clone())));
             }
         }
         let site = self.site("the file", root);
@@ -143,8 +144,14 @@ impl Reader {
             let option = match key {
                 "--alpha" => &mut options.alpha,
                 "--epsilon" => &mut options.epsilon,
+                "--beta" => &mut options.beta,
+                "--ldelta" => &mut options.lower_delta,
+                "--udelta" => &mut options.upper_delta,
                 "--discretization" => &mut options.discretization,
-                _ => continue,
+                _ => {
+                    options.unused.push(key.to_owned());
+                    continue;
+                }
             };
             match value.trim().parse() {
                 Ok(number) => *option = Some(number),

@@ -44,7 +44,7 @@ mod settings;
 mod simulator;
 mod syntax;
 
-pub use check::{Answer, Estimate, Tally, Trajectory};
+pub use check::{Answer, Estimate, Rare, Tally, Trajectory};
 pub use error::{Error, Place, Result};
 pub use properties::{Cell, Event, Property, Sampler, Totals};
 pub use settings::Settings;
@@ -87,21 +87,43 @@ impl Model {
         self.options.over(Settings::default())
     }
 
-    /// Whether any run so far has sampled an expression that is not linear in clocks, so that its
-    /// result may depend on [`Settings::resolution`].
+    /// The keys of the options that are stored for the whole file, and have no meaning here.
+    pub fn unused_options(&self) -> &[String] {
+        &self.options.unused
+    }
+
+    /// Whether any run so far has followed a curve only for a while, and then taken it never to change.
+    /// That can happen where no bound on time ends the search.
     pub fn has_sampled(&self) -> bool {
         self.network.has_sampled.load(Relaxed)
     }
 
     /// Answers a query.
-    pub fn check(&self, Query { text, .. }: &Query, settings: &Settings) -> Result<Answer> {
+    pub fn check(&self, query: &Query, settings: &Settings) -> Result<Answer> {
+        let (compiler, text) = self.prepare(query, settings)?;
+        check::check(&self.network, compiler, &text, settings)
+    }
+
+    /// Finds a chance that is too small to sample, for a query such as `Pr[<=100](<> queue >= 30)`.
+    /// It gives nothing unless the query is one such probability, with a bound and no condition.
+    pub fn check_rare(&self, query: &Query, settings: &Settings) -> Result<Option<Rare>> {
+        let (compiler, text) = self.prepare(query, settings)?;
+        check::check_rare(&self.network, compiler, &text, settings)
+    }
+
+    /// A compiler of the query's own, and the query's text among its sources.
+    fn prepare(
+        &self,
+        Query { text, .. }: &Query,
+        settings: &Settings,
+    ) -> Result<(compile::Compiler, Text)> {
         settings.validate()?;
         let mut compiler = self.compiler.clone();
         let text = match compiler.sources.has(text) {
             true => text.clone(),
             false => compiler.sources.add("the query", &text.content, None),
         };
-        check::check(&self.network, compiler, &text, settings)
+        Ok((compiler, text))
     }
 }
 
@@ -121,6 +143,11 @@ impl Query {
     /// The queries in the text of a `.q` file, which has one on each line.
     pub fn each_in(text: &str) -> Vec<Self> {
         syntax::query::lines(&Self::new(text).text).into_iter().map(Self::new).collect()
+    }
+
+    /// The keys of the options that are stored for this query, and have no meaning here.
+    pub fn unused_options(&self) -> &[String] {
+        &self.options.unused
     }
 
     /// Some settings, with the options that are stored for this query.

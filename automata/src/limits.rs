@@ -22,6 +22,10 @@ pub const STEPS_PER_INSTANT: u64 = 1_000_000;
 pub const WORK_LIKE_A_STEP: u64 = 500;
 /// The default for [`Settings::max_steps`](crate::Settings::max_steps).
 pub const STEPS_PER_RUN: u64 = 100_000_000;
+/// For each so many steps that a run may take, it may take one stride along a curve, or one step of its integrator.
+pub const STEPS_LIKE_A_STRIDE: u64 = 10;
+/// The comparisons of curved values in one evaluation of a guard or a query.
+pub const PROBES: usize = 100_000;
 /// The runs in a row that may miss the condition of a conditional probability.
 pub const RUNS_WITHOUT_CONDITION: u64 = 1_000_000;
 /// The expressions of one `simulate` query.

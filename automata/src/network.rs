@@ -17,7 +17,7 @@ pub struct Network {
     /// The calls of `before_update` and `after_update`.
     pub before_step: Option<Expr>,
     pub after_step: Option<Expr>,
-    /// Whether any run has sampled something curved.
+    /// Whether any run has stopped following a curve, and taken it never to change again.
     pub has_sampled: AtomicBool,
 }
 
@@ -60,6 +60,8 @@ pub struct ClockRate {
     pub clock: Expr,
     pub rate: Expr,
     pub unless: Expr,
+    /// If the rate changes while time passes, its index among the machine's equations.
+    pub equation: Option<usize>,
     pub site: Site,
 }
 
@@ -70,7 +72,6 @@ pub struct Edge {
     pub channel: Option<Expr>,
     /// That address if it is a constant, and otherwise [`Edge::COMPUTED`].
     pub known_channel: Address,
-    pub is_urgent: bool,
     pub weight: Expr,
     pub update: Vec<Action>,
     pub target: usize,
@@ -103,6 +104,8 @@ pub struct Condition {
     /// Whether the times at which it holds must be searched for, since a clause has clocks in some
     /// other form than a bound.
     pub is_intricate: bool,
+    /// Whether only the first time at which it holds matters, as for an edge on an urgent channel.
+    pub is_urgent: bool,
     pub site: Site,
 }
 

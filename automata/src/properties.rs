@@ -6,7 +6,7 @@ use crate::error::{Error, Fallible, Result, Site};
 use crate::machine::{Line, tidy};
 use crate::network::Network;
 use crate::runs::Runs;
-use crate::simulator::{Bound, Experiment, Observer, Simulator, Watch};
+use crate::simulator::{Bound, Experiment, Interest, Observer, Simulator, Watch};
 use crate::syntax::{Parser, parse};
 use crate::{Model, Settings};
 use foldhash::HashSet;
@@ -174,7 +174,7 @@ fn is_at_rest(network: &Network, process: usize) -> Watch {
     let ends =
         own.iter().filter(|location| location.inputs.is_empty() && location.outputs.is_empty());
     let expr = Expr::Any(ends.map(|location| Expr::Cell(location.cell)).collect());
-    Watch { expr, site: Site::default(), is_condition: true }
+    Watch { expr, site: Site::default(), interest: Interest::Truth }
 }
 
 impl Sampler<'_> {

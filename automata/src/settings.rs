@@ -14,15 +14,20 @@ pub struct Settings {
     pub runs: Option<u64>,
     /// The chance that an interval misses the truth, or that a test errs. 0.05 by default.
     pub alpha: f64,
+    /// The chance that a test confirms a false claim, if that is not `alpha`.
+    pub beta: Option<f64>,
     /// A probability is sampled until both ends of its interval are this near. 0.05 by default.
     pub epsilon: f64,
     /// A test may err when the truth is this near to its threshold. 0.002 by default.
     pub delta: f64,
+    /// The same below the threshold, if that is not `delta`.
+    pub lower_delta: Option<f64>,
+    /// The same above the threshold.
+    pub upper_delta: Option<f64>,
     /// A run with more steps than this is an error.
     pub max_steps: u64,
-    /// How often, in the model's time, to sample an expression that is not linear in running clocks.
-    /// By default that is a thousandth of the bound on time, and for a condition at most 0.01,
-    /// or a hundred-thousandth of the time so far if that is more.
+    /// The time between two points at which `simulate` draws a curve, beside its peaks and troughs.
+    /// By default that is a thousandth of the bound on time.
     pub resolution: Option<f64>,
 }
 
@@ -33,7 +38,10 @@ impl Default for Settings {
             runs: None,
             alpha: 0.05,
             epsilon: 0.05,
+            beta: None,
             delta: 0.002,
+            lower_delta: None,
+            upper_delta: None,
             max_steps: limits::STEPS_PER_RUN,
             resolution: None,
         }
@@ -45,8 +53,14 @@ impl Settings {
     pub const CHANCES: RangeInclusive<f64> = 1e-12..=0.5;
 
     pub(crate) fn validate(&self) -> Result<()> {
+        let optional = [
+            ("beta", self.beta),
+            ("the lower delta", self.lower_delta),
+            ("the upper delta", self.upper_delta),
+        ];
+        let given = optional.into_iter().filter_map(|(name, value)| Some((name, value?)));
         for (name, value) in
-            [("alpha", self.alpha), ("epsilon", self.epsilon), ("delta", self.delta)]
+            given.chain([("alpha", self.alpha), ("epsilon", self.epsilon), ("delta", self.delta)])
         {
             if !Self::CHANCES.contains(&value) {
                 return Err(Error::new(format!(
@@ -66,19 +80,27 @@ impl Settings {
     }
 }
 
-/// The options that UPPAAL stored for a file or for one query, as far as they have a meaning here.
-#[derive(Clone, Copy, Debug, Default)]
+/// The options that UPPAAL stored for a file or for one query.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub alpha: Option<f64>,
     pub epsilon: Option<f64>,
+    pub beta: Option<f64>,
+    pub lower_delta: Option<f64>,
+    pub upper_delta: Option<f64>,
     pub discretization: Option<f64>,
+    /// The keys of those that have no meaning here.
+    pub unused: Vec<String>,
 }
 
 impl Options {
-    pub fn over(self, settings: Settings) -> Settings {
+    pub fn over(&self, settings: Settings) -> Settings {
         Settings {
             alpha: self.alpha.unwrap_or(settings.alpha),
             epsilon: self.epsilon.unwrap_or(settings.epsilon),
+            beta: self.beta.or(settings.beta),
+            lower_delta: self.lower_delta.or(settings.lower_delta),
+            upper_delta: self.upper_delta.or(settings.upper_delta),
             resolution: self.discretization.or(settings.resolution),
             ..settings
         }

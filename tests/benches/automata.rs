@@ -2,6 +2,10 @@
 
 mod support;
 
+mod automata {
+    pub mod epidemic;
+}
+
 use p2vlmc::prelude::*;
 use p2vlmc_tests::{Fixture, Output, repository};
 use std::hint::black_box;
@@ -16,6 +20,8 @@ fn main() {
         ("care", care),
         ("systems", systems),
         ("scale", scale),
+        ("equations", equations),
+        ("rare", rare),
     ]);
 }
 
@@ -199,4 +205,56 @@ fn scale() {
             two.megabytes
         );
     }
+}
+
+fn equations() {
+    const RUNS: u64 = 20_000;
+    let before = own_cpu();
+    let still_well = (0..RUNS).map(|run| automata::epidemic::still_well(&mut RunRng::new(1, run)));
+    let (mean, by_hand) = (still_well.sum::<f64>() / RUNS as f64, own_cpu() - before);
+    let (fixture, checking) =
+        (Fixture::empty(), format!("check --json -j1 --runs {RUNS} --query E[<=150](min:well)"));
+    let found = Output::of(&mut automata(&fixture, &checking, &own("epidemic"), &[]))
+        .success()
+        .json()["estimate"]
+        .as_f64()
+        .unwrap();
+    assert!((found - mean).abs() < 0.005, "it is another epidemic: {found}, not {mean}");
+
+    table(
+        "An epidemic with a lockdown, one thread",
+        "What | CPU per run | Of the integration by hand",
+    );
+    let sampling =
+        format!("sample -j1 --runs {RUNS} --until 150 --time City.Closed --value well -o runs.csv");
+    let [sampled, checked] =
+        [sampling, checking].map(|words| measure(&words, &own("epidemic"), &[]).cpu);
+    for (what, cpu) in
+        [("by hand", by_hand), ("`sample`", sampled), ("`check`, following `min: well`", checked)]
+    {
+        println!("| {what} | {:.1} µs | {:.1} |", 1e6 * cpu / RUNS as f64, cpu / by_hand);
+    }
+}
+
+fn rare() {
+    const SEEDS: u64 = 20;
+    let (fixture, exact, start) =
+        (Fixture::empty(), 1.0 / (2f64.powi(30) - 1.0), std::time::Instant::now());
+    let ratios = Vec::from_iter((1..=SEEDS).map(|seed| {
+        let words = format!("check --rare --json --seed {seed}");
+        let found =
+            Output::of(&mut automata(&fixture, &words, &own("queue"), &[])).success().json();
+        [&found["estimate"], &found["interval"][0], &found["interval"][1]]
+            .map(|own| own.as_f64().unwrap() / exact)
+    }));
+    table(
+        "An overflow with a chance of 9.3e-10",
+        "Seeds | Within a factor of 1.5 | Interval held | Time for each",
+    );
+    println!(
+        "| {SEEDS} | {} | {} | {:.1} s |",
+        ratios.iter().filter(|own| (1.0 / 1.5..1.5).contains(&own[0])).count(),
+        ratios.iter().filter(|own| own[1] <= 1.0 && 1.0 <= own[2]).count(),
+        start.elapsed().as_secs_f64() / SEEDS as f64
+    );
 }

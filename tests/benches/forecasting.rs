@@ -83,7 +83,8 @@ fn updates(fixture: &Fixture, name: &str) -> [f64; 2] {
     let properties = p2vlmc_forecast::Definitions::of(&network).unwrap().properties;
     let query = |row: &str| {
         let cells = network.ids().zip(row.split(',')).skip(1);
-        let early = cells.filter(|(id, _)| !properties[id.index()].is_late());
+        let early =
+            cells.filter(|(id, _)| properties.get(id.index()).is_some_and(|own| !own.is_late()));
         let state = |(id, cell): (_, &str)| {
             let variable: &p2vlmc_monitor::Variable = &network[id];
             let named = variable.states().iter().position(|state| state == cell);

@@ -45,6 +45,8 @@ pub enum Answer {
         expressions: Vec<String>,
         /// The runs that were kept.
         trajectories: Vec<Trajectory>,
+        /// The chance of meeting the goal, if there is one.
+        chance: Option<Estimate>,
     },
     /// The query is not statistical. This says what it is, such as "a symbolic query".
     Skipped(&'static str),

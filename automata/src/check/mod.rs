@@ -1,25 +1,29 @@
 //! Statistical model checking: from a query to its answer.
 
 mod answer;
+mod mitl;
 mod observers;
 mod plan;
+mod rare;
 mod statistics;
 mod trajectory;
 
 pub use answer::Answer;
+pub use rare::Rare;
 pub use statistics::{Estimate, Tally};
 pub use trajectory::Trajectory;
 
 use crate::code::{Expr, Operator, Relation};
 use crate::compile::Compiler;
 use crate::error::{Error, Fallible, Result, Text, fail};
+use crate::machine::{Machine, nudge};
 use crate::network::Network;
 use crate::runs::Runs;
-use crate::simulator::{Experiment, Simulator, Watch};
+use crate::simulator::{Experiment, Interest, Simulator, Watch};
 use crate::syntax::Node;
 use crate::syntax::query::{self, Chance, Filter, Path, Question, Scope};
 use crate::{Settings, limits};
-use observers::{Conditional, Formula, Greatest};
+use observers::Greatest;
 use plan::{Plan, count};
 use statistics::{Moments, Precision, Wald};
 use std::ops::ControlFlow;
@@ -55,14 +59,25 @@ pub fn check(
     }
 }
 
+pub fn check_rare(
+    network: &Network,
+    compiler: Compiler,
+    text: &Text,
+    settings: &Settings,
+) -> Result<Option<Rare>> {
+    let mut checker = Checker { network, compiler, settings };
+    match checker.explaining(|_| query::question(text))? {
+        Question::Probability(Chance::Bounded(scope, path), None) => {
+            checker.rare(&scope, &path).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
 struct Checker<'a> {
     network: &'a Network,
     compiler: Compiler,
     settings: &'a Settings,
-}
-
-fn judge(simulator: &mut Simulator, run: u64, mut formula: Formula) -> Result<Formula> {
-    simulator.run(run, &mut formula).map(|()| formula)
 }
 
 impl Checker<'_> {
@@ -75,27 +90,15 @@ impl Checker<'_> {
     }
 
     fn probability(&mut self, chance: &Chance, condition: Option<&Path>) -> Result<Answer> {
-        let (mut plan, formula) = self.explaining(|compiler| Plan::of_chance(compiler, chance))?;
-        let condition = self.explaining(|compiler| {
-            condition.map(|path| plan.formula(compiler, path)).transpose()
-        })?;
+        let (plan, claim) =
+            self.explaining(|compiler| Plan::of_chance(compiler, chance, condition))?;
         let (experiment, Settings { alpha, epsilon, .. }) =
             (self.experiment(&plan), *self.settings);
         let fixed = self.settings.runs.or(plan.runs);
 
         let (mut runs, mut tally, mut times) = (0, Tally::default(), Moments::default());
         let (mut precision, mut missed) = (Precision::new(epsilon, alpha), 0);
-        let run = |simulator: &mut Simulator, run| {
-            let formula = match condition {
-                None => Some(judge(simulator, run, formula)?),
-                Some(condition) => {
-                    let mut both = Conditional { formula, condition };
-                    simulator.run(run, &mut both)?;
-                    both.condition.holds().then_some(both.formula)
-                }
-            };
-            Ok(formula.map(|formula| (formula.holds(), formula.time())))
-        };
+        let run = |simulator: &mut Simulator, run| claim.outcome(simulator, run);
         Runs::up_to(fixed.unwrap_or(u64::MAX)).until(
             || Simulator::new(experiment),
             run,
@@ -126,7 +129,7 @@ impl Checker<'_> {
         relation: Relation,
         threshold: &Node,
     ) -> Result<Answer> {
-        let (plan, formula) = self.explaining(|compiler| Plan::of_chance(compiler, chance))?;
+        let (plan, claim) = self.explaining(|compiler| Plan::of_chance(compiler, chance, None))?;
         let threshold = self.explaining(|compiler| match compiler.constant(threshold)? {
             value @ 0.0..=1.0 => Ok(value),
             value => fail!(threshold.site, "a probability is between 0 and 1, and this is {value}"),
@@ -136,10 +139,16 @@ impl Checker<'_> {
 
         // The zone in which the test may err shrinks with a threshold near 0 or 1.
         let edge = threshold.min(1.0 - threshold);
-        let zone = if edge > 0.0 { delta.min(edge / 4.0) } else { delta };
-        let mut wald = Wald::new((threshold - zone).max(0.0), (threshold + zone).min(1.0), alpha);
+        let [below, above] = [self.settings.lower_delta, self.settings.upper_delta]
+            .map(|own| own.unwrap_or(delta))
+            .map(|zone| if edge > 0.0 { zone.min(edge / 4.0) } else { zone });
+        // Alpha is the chance to refute a true claim, and beta the chance to confirm a false one.
+        let beta = self.settings.beta.unwrap_or(alpha);
+        let errors = if relation.allows(Relation::GREATER) { [alpha, beta] } else { [beta, alpha] };
+        let mut wald =
+            Wald::new((threshold - below).max(0.0), (threshold + above).min(1.0), errors);
         let (mut tally, mut is_high) = (Tally::default(), None);
-        let run = |simulator: &mut Simulator, run| Ok(judge(simulator, run, formula)?.holds());
+        let run = |simulator: &mut Simulator, run| claim.holds(simulator, run);
         Runs::up_to(fixed.unwrap_or(u64::MAX)).until(
             || Simulator::new(experiment),
             run,
@@ -155,6 +164,8 @@ impl Checker<'_> {
             [at_zero, at_one] if at_zero == at_one => Some(at_zero),
             [_, at_one] => is_high
                 .or(is_above(estimate.interval, [threshold; 2]))
+                // No number of runs shows that something always happens, or never does.
+                .filter(|&is_high| threshold != f64::from(is_high))
                 .map(|is_high| is_high == at_one),
         };
         Ok(Answer::Test { runs: tally.trials, holds, estimate, against: None })
@@ -163,18 +174,22 @@ impl Checker<'_> {
     /// Wald's test on the pairs of independent runs in which the two sides differ.
     fn comparison(&mut self, [first, second]: &[Chance; 2]) -> Result<Answer> {
         let sides = self.explaining(|compiler| {
-            Ok([Plan::of_chance(compiler, first)?, Plan::of_chance(compiler, second)?])
+            Ok([Plan::of_chance(compiler, first, None)?, Plan::of_chance(compiler, second, None)?])
         })?;
         let experiments = sides.each_ref().map(|(plan, _)| self.experiment(plan));
-        let Settings { alpha, delta, runs, .. } = *self.settings;
+        let Settings { alpha, beta, delta, runs, .. } = *self.settings;
         let fixed = runs.or(sides[0].0.runs.max(sides[1].0.runs));
 
-        let mut which = Wald::new(1.0 / (1.0 + ODDS_RATIO), ODDS_RATIO / (1.0 + ODDS_RATIO), alpha);
+        let mut which = Wald::new(
+            1.0 / (1.0 + ODDS_RATIO),
+            ODDS_RATIO / (1.0 + ODDS_RATIO),
+            [alpha, beta.unwrap_or(alpha)],
+        );
         // Two sides that never differ would keep that test waiting.
         let patience = (-libm::log(alpha) / (delta * (ODDS_RATIO - 1.0))) as u64;
         let (mut tallies, mut holds, mut agreed) = ([Tally::default(); 2], None, 0);
         let run = |[a, b]: &mut [Simulator; 2], run: u64| {
-            Ok([judge(a, 2 * run, sides[0].1)?.holds(), judge(b, 2 * run + 1, sides[1].1)?.holds()])
+            Ok([sides[0].1.holds(a, 2 * run)?, sides[1].1.holds(b, 2 * run + 1)?])
         };
         let start = || experiments.map(Simulator::new);
         Runs::up_to(fixed.unwrap_or(u64::MAX)).until(start, run, |[a, b]| {
@@ -191,7 +206,9 @@ impl Checker<'_> {
 
     fn expectation(&mut self, scope: &Scope, is_max: bool, value: &Node) -> Result<Answer> {
         let mut plan = self.explaining(|compiler| Plan::new(compiler, scope))?;
-        let mut watch = self.explaining(|compiler| Watch::number(compiler, value))?;
+        let mut watch =
+            self.explaining(|compiler| Watch::number(compiler, value, Interest::Extremes))?;
+        let range = range_of(&watch.expr, &self.compiler.machine);
         if !is_max {
             watch.expr = Expr::Arithmetic(
                 Operator::Subtract,
@@ -208,24 +225,36 @@ impl Checker<'_> {
             let greatest = greatest.until(simulator.machine.now);
             let extreme = if is_max { greatest } else { 0.0 - greatest };
             match extreme.is_finite() {
-                true => Ok(extreme),
+                true => Ok((extreme, simulator.machine.rng.words_drawn() > 0)),
                 false => Err(simulator
                     .explain(value.site.fault(format_args!("the value is {extreme}")), run)),
             }
         };
+        // If the first run draws nothing, every run is the same.
+        let (first, has_chance) = run(&mut Simulator::new(experiment), 0)?;
+        if !has_chance && runs > 1 {
+            return Ok(Answer::Expectation {
+                runs,
+                estimate: Estimate { value: first, interval: [first; 2] },
+                sd: 0.0,
+            });
+        }
         Runs::up_to(runs).until(
             || Simulator::new(experiment),
             run,
-            |extreme| {
+            |(extreme, _)| {
                 moments.add(extreme);
                 false
             },
         )?;
-        Ok(Answer::Expectation {
-            runs,
-            estimate: moments.estimate(self.settings.alpha),
-            sd: moments.sd(),
-        })
+        let mut estimate = moments.estimate(self.settings.alpha);
+        if moments.sd() <= nudge(estimate.value) {
+            // The runs agree, but a share of others that they could have missed may have any value in the range.
+            let missed =
+                Tally { successes: 0, trials: runs }.estimate(self.settings.alpha).interval[1];
+            estimate.interval = range.map(|end| estimate.value + missed * (end - estimate.value));
+        }
+        Ok(Answer::Expectation { runs, estimate, sd: moments.sd() })
     }
 
     fn simulation(
@@ -240,7 +269,7 @@ impl Checker<'_> {
             }
             let mut plan = Plan::new(compiler, scope)?;
             for (_, value) in values {
-                plan.watches.push(Watch::number(compiler, value)?);
+                plan.watches.push(Watch::number(compiler, value, Interest::Drawing)?);
             }
             plan.watches
                 .extend(filter.map(|filter| Watch::truth(compiler, &filter.goal)).transpose()?);
@@ -280,7 +309,21 @@ impl Checker<'_> {
             },
         )?;
         let expressions = values.iter().map(|(text, _)| text.clone()).collect();
-        Ok(Answer::Simulation { runs, expressions, trajectories })
+        let tally = Tally { successes: trajectories.len() as u64, trials: runs };
+        let chance = filter.map(|_| tally.estimate(self.settings.alpha));
+        Ok(Answer::Simulation { runs, expressions, trajectories, chance })
+    }
+}
+
+/// The least and the greatest value that an expression can have, as far as is plain to see.
+fn range_of(expr: &Expr, machine: &Machine) -> [f64; 2] {
+    match *expr {
+        Expr::Const(value) => [value; 2],
+        Expr::Cell(address) => machine.range(address),
+        Expr::Not(_) | Expr::Compare(..) | Expr::Race(..) | Expr::All(_) | Expr::Any(_) => {
+            [0.0, 1.0]
+        }
+        _ => [f64::NEG_INFINITY, f64::INFINITY],
     }
 }
 

@@ -77,6 +77,7 @@ impl Observer for Conditional {
 }
 
 /// The greatest value of one watch. A line is greatest at one of its ends.
+#[derive(Clone, Copy)]
 pub struct Greatest {
     line: Line,
     value: f64,

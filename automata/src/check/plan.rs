@@ -1,9 +1,10 @@
 //! A query's bound and formulas, compiled.
 
-use super::observers::{Formula, Temporal};
+use super::mitl::{Monitor, Timed};
+use super::observers::{Conditional, Formula, Temporal};
 use crate::compile::Compiler;
-use crate::error::{Fallible, fail};
-use crate::simulator::{Bound, Watch};
+use crate::error::{Fallible, Result, fail};
+use crate::simulator::{Bound, Interest, Simulator, Watch};
 use crate::syntax::Node;
 use crate::syntax::query::{Chance, Measure, Path, Scope};
 
@@ -12,6 +13,44 @@ pub struct Plan {
     pub bound: Bound,
     pub runs: Option<u64>,
     pub watches: Vec<Watch>,
+}
+
+/// What a `Pr` asks of each run.
+pub enum Claim {
+    /// With a condition or not.
+    Simple(Formula, Option<Formula>),
+    /// With the number of its watches.
+    Timed(Timed, usize),
+}
+
+impl Claim {
+    /// Whether it holds in a run, and when it was met. Nothing if the run misses the condition.
+    #[inline]
+    pub fn outcome(
+        &self,
+        simulator: &mut Simulator,
+        run: u64,
+    ) -> Result<Option<(bool, Option<f64>)>> {
+        let formula = match *self {
+            Self::Simple(mut formula, None) => {
+                simulator.run(run, &mut formula).map(|()| Some(formula))?
+            }
+            Self::Simple(formula, Some(condition)) => {
+                let mut both = Conditional { formula, condition };
+                simulator.run(run, &mut both)?;
+                both.condition.holds().then_some(both.formula)
+            }
+            Self::Timed(ref formula, watches) => {
+                let mut monitor = Monitor::new(formula, watches);
+                return simulator.run(run, &mut monitor).map(|()| Some((monitor.holds(), None)));
+            }
+        };
+        Ok(formula.map(|formula| (formula.holds(), formula.time())))
+    }
+
+    pub fn holds(&self, simulator: &mut Simulator, run: u64) -> Result<bool> {
+        Ok(matches!(self.outcome(simulator, run)?, Some((true, _))))
+    }
 }
 
 impl Plan {
@@ -23,7 +62,9 @@ impl Plan {
         let bound = match measure {
             Measure::Time => Bound::Time(value),
             Measure::Steps => Bound::Steps(value as u64),
-            Measure::Cost(cost) => Bound::Cost(Watch::number(compiler, cost)?, value),
+            Measure::Cost(cost) => {
+                Bound::Cost(Watch::number(compiler, cost, Interest::Extremes)?, value)
+            }
         };
         let runs = runs.as_ref().map(|runs| count(compiler, runs)).transpose()?;
         Ok(Self { bound, runs, watches: Vec::new() })
@@ -31,10 +72,24 @@ impl Plan {
 
     pub fn of_chance(
         compiler: &mut Compiler,
-        Chance { scope, path }: &Chance,
-    ) -> Fallible<(Self, Formula)> {
-        let mut plan = Self::new(compiler, scope)?;
-        plan.formula(compiler, path).map(|formula| (plan, formula))
+        chance: &Chance,
+        condition: Option<&Path>,
+    ) -> Fallible<(Self, Claim)> {
+        match chance {
+            Chance::Bounded(scope, path) => {
+                let mut plan = Self::new(compiler, scope)?;
+                let formula = plan.formula(compiler, path)?;
+                let condition = condition.map(|path| plan.formula(compiler, path)).transpose()?;
+                Ok((plan, Claim::Simple(formula, condition)))
+            }
+            Chance::Timed(node) => {
+                let mut watches = Vec::new();
+                let formula = Timed::new(compiler, node, &mut watches)?;
+                let bound = Bound::Time(formula.reach());
+                let claim = Claim::Timed(formula, watches.len());
+                Ok((Self { bound, runs: None, watches }, claim))
+            }
+        }
     }
 
     pub fn formula(&mut self, compiler: &mut Compiler, path: &Path) -> Fallible<Formula> {

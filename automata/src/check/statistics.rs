@@ -88,26 +88,28 @@ impl Precision {
     }
 }
 
-/// Wald's sequential test of a probability of at least `high` against one of at most `low`. It errs
-/// either way with a chance of at most `alpha`.
+/// Wald's sequential test of a probability of at least `high` against one of at most `low`.
 pub struct Wald {
     /// What a failure and a success add to the log of the likelihood ratio.
     evidence: [f64; 2],
-    needed: f64,
+    /// How far that must fall or rise for a verdict.
+    needed: [f64; 2],
     total: f64,
 }
 
 impl Wald {
-    pub fn new(low: f64, high: f64, alpha: f64) -> Self {
+    /// `errors` are the chances that it may wrongly say low, and wrongly say high.
+    pub fn new(low: f64, high: f64, errors: [f64; 2]) -> Self {
         let evidence = [(1.0 - high) / (1.0 - low), high / low].map(libm::log);
-        Self { evidence, needed: -libm::log(alpha), total: 0.0 }
+        Self { evidence, needed: errors.map(|error| -libm::log(error)), total: 0.0 }
     }
 
     /// Whether the probability is high, once that is decided.
     #[inline]
     pub fn add(&mut self, is_success: bool) -> Option<bool> {
         self.total += self.evidence[usize::from(is_success)];
-        (self.total.abs() >= self.needed).then_some(self.total > 0.0)
+        let is_high = self.total > 0.0;
+        (self.total.abs() >= self.needed[usize::from(is_high)]).then_some(is_high)
     }
 }
 

@@ -1,12 +1,13 @@
 //! The functions and constants that every model has.
 
 use super::{Compiler, Type, Value, fold};
-use crate::code::{Builtin, Expr, Operator};
+use crate::code::{Builtin, Expr, Operator, Shape};
 use crate::error::{Fallible, Site, fail};
 use crate::syntax::Node;
 use p2vlmc::RunRng;
 use rand::RngExt;
 use rand_distr::{Beta, Distribution, Gamma, Normal, Poisson, Triangular, Weibull};
+use std::num::FpCategory;
 
 pub const PRELUDE: &str = "
     const int INT8_MIN = -128, INT8_MAX = 127, UINT8_MAX = 255;
@@ -29,33 +30,58 @@ fn draw<E>(law: Result<impl Distribution<f64>, E>, rng: &mut RunRng) -> Option<f
     law.ok().map(|law| law.sample(rng))
 }
 
-/// A function and how many arguments it takes. All come from `libm`, so that a seed gives the same
-/// runs on any system.
+/// As the GNU C library numbers the classes.
+fn class_number(number: f64) -> f64 {
+    match number.classify() {
+        FpCategory::Nan => 0.0,
+        FpCategory::Infinite => 1.0,
+        FpCategory::Zero => 2.0,
+        FpCategory::Subnormal => 3.0,
+        FpCategory::Normal => 4.0,
+    }
+}
+
+/// A function and how many arguments it takes.
 fn find(name: &str) -> Option<(usize, Builtin)> {
-    use Builtin::{Pure, Random};
+    use Builtin::Random;
+    let shape = match name {
+        "sin" | "cos" | "tan" => Shape::Periodic,
+        "fint" | "ceil" | "floor" | "trunc" | "round" => Shape::Rounding,
+        "fmod" => Shape::Remainder,
+        _ => Shape::Smooth,
+    };
+    let pure = |function| Builtin::Pure(function, shape);
     macro_rules! as_in_c {
         ($($unary:ident)+; $($binary:ident)+) => {
             match name {
-                $(stringify!($unary) => (1, Pure(|[x, ..]| libm::$unary(x))),)+
-                $(stringify!($binary) => (2, Pure(|[x, y, _]| libm::$binary(x, y))),)+
+                $(stringify!($unary) => (1, pure(|[x, ..]| libm::$unary(x))),)+
+                $(stringify!($binary) => (2, pure(|[x, y, _]| libm::$binary(x, y))),)+
                 _ => return None,
             }
         };
     }
     Some(match name {
-        "abs" | "fabs" => (1, Pure(|[x, ..]| x.abs())),
-        "ln" => (1, Pure(|[x, ..]| libm::log(x))),
+        "abs" | "fabs" => (1, pure(|[x, ..]| x.abs())),
+        "ln" => (1, pure(|[x, ..]| libm::log(x))),
         // Unlike C's.
-        "log" => (1, Pure(|[x, ..]| libm::log10(x))),
-        "fint" => (1, Pure(|[x, ..]| x.trunc() + 0.0)),
-        "ilogb" | "logb" => (1, Pure(|[x, ..]| libm::ilogb(x).into())),
-        "ldexp" => (2, Pure(|[x, y, _]| libm::ldexp(x, y as i32))),
-        "fma" => (3, Pure(|[x, y, z]| libm::fma(x, y, z))),
-        "signbit" => (1, Pure(|[x, ..]| x.is_sign_negative().into())),
-        "isfinite" => (1, Pure(|[x, ..]| x.is_finite().into())),
-        "isinf" => (1, Pure(|[x, ..]| x.is_infinite().into())),
-        "isnan" => (1, Pure(|[x, ..]| x.is_nan().into())),
-        "isnormal" => (1, Pure(|[x, ..]| x.is_normal().into())),
+        "log" => (1, pure(|[x, ..]| libm::log10(x))),
+        "fint" => (1, pure(|[x, ..]| x.trunc() + 0.0)),
+        "ilogb" => (1, pure(|[x, ..]| libm::ilogb(x).into())),
+        "logb" => (
+            1,
+            pure(|[x, ..]| {
+                if x.is_finite() && x != 0.0 { libm::ilogb(x).into() } else { libm::log2(x.abs()) }
+            }),
+        ),
+        "fpclassify" => (1, pure(|[x, ..]| class_number(x))),
+        "isunordered" => (2, pure(|[x, y, _]| (x.is_nan() || y.is_nan()).into())),
+        "ldexp" => (2, pure(|[x, y, _]| libm::ldexp(x, y as i32))),
+        "fma" => (3, pure(|[x, y, z]| libm::fma(x, y, z))),
+        "signbit" => (1, pure(|[x, ..]| x.is_sign_negative().into())),
+        "isfinite" => (1, pure(|[x, ..]| x.is_finite().into())),
+        "isinf" => (1, pure(|[x, ..]| x.is_infinite().into())),
+        "isnan" => (1, pure(|[x, ..]| x.is_nan().into())),
+        "isnormal" => (1, pure(|[x, ..]| x.is_normal().into())),
         "random" => (1, Random(|[most, ..], rng| Some(most * rng.random::<f64>()))),
         "random_normal" | "normal" => {
             (2, Random(|[mean, sd, _], rng| draw(Normal::new(mean, sd), rng)))
@@ -96,15 +122,16 @@ impl Compiler {
     #[inline(never)]
     pub(super) fn builtin(&mut self, name: &str, nodes: &[Node], site: Site) -> Fallible<Value> {
         let Some((arity, builtin)) = find(name) else { fail!(site, "`{name}` is not declared") };
-        if nodes.len() != arity {
+        // UPPAAL's grammar gives `isunordered` one argument, and C gives it two.
+        if nodes.len() != arity && (name, nodes.len()) != ("isunordered", 1) {
             fail!(site, "`{name}` takes {arity} arguments, not {}", nodes.len());
         }
         let arguments =
             nodes.iter().map(|node| self.operand(node)).collect::<Fallible<Vec<_>>>()?;
         let ty = match name {
             "abs" if arguments[0].ty.is_whole() => Type::WHOLE,
-            "fint" | "ilogb" => Type::WHOLE,
-            "signbit" | "isfinite" | "isinf" | "isnan" | "isnormal" => Type::Bool,
+            "fint" | "ilogb" | "fpclassify" => Type::WHOLE,
+            "signbit" | "isfinite" | "isinf" | "isnan" | "isnormal" | "isunordered" => Type::Bool,
             _ => Type::Double,
         };
         // As operators, these can be followed exactly while clocks run.

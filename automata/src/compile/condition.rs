@@ -1,24 +1,22 @@
 //! Guards and invariants, as clauses and clock rates.
 
-use super::{Compiler, Type, Value, fold};
+use super::{Compiler, Type, Uses, Value, fold};
 use crate::code::{Address, Expr, Relation};
 use crate::error::{Fallible, Site, fail};
-use crate::machine::Visibility;
-use crate::network::{Clause, ClockRate, Condition};
+use crate::machine::{Equation, Visibility};
+use crate::network::{Clause, ClockRate, Condition, Location};
 use crate::syntax::{Joint, Kind, Node};
 use foldhash::HashSet;
-
-const ODE: &str = "this rate depends on a clock: ODEs (differential equations) are not supported";
 
 /// A label that is being taken apart.
 struct Conjunction {
     condition: Condition,
     /// Only an invariant may have them.
     rates: Option<Vec<ClockRate>>,
-    /// The indices of the rates that read a clock.
-    reading_clocks: Vec<usize>,
-    /// Inside `a || x' == 0`, this has `a`, and its size.
-    alternatives: Vec<(Expr, usize)>,
+    /// The indices of the rates that read a clock, with what else they use.
+    reading_clocks: Vec<(usize, Uses)>,
+    /// Inside `a || x' == 0`, this has `a`, its size and what it uses.
+    alternatives: Vec<(Expr, usize, Uses)>,
 }
 
 impl Compiler {
@@ -34,9 +32,20 @@ impl Compiler {
         let invariant = self.conjunction(nodes, site, Some(Vec::new()))?;
         let mut rates = invariant.rates.unwrap_or_default();
         let stopped = rates.iter().filter_map(stopped_clock).collect();
-        let mut doubtful = invariant.reading_clocks.iter().map(|&index| &rates[index]);
-        if let Some(ode) = doubtful.find(|claim| !is_steady(&claim.rate, &stopped)) {
-            fail!(ode.site, "{ODE}");
+        for (index, uses) in invariant.reading_clocks {
+            let ClockRate { rate, unless, equation, site, .. } = &mut rates[index];
+            if is_steady(rate, &stopped) && is_steady(unless, &stopped) {
+                continue;
+            } else if uses.chance {
+                fail!(
+                    site,
+                    "a differential equation cannot be random; draw the number in an update"
+                );
+            }
+            let unless = Some(std::mem::replace(unless, Expr::Const(0.0)))
+                .filter(|own| own.constant() != Some(0.0));
+            *equation = Some(self.machine.flow.equations.len());
+            self.machine.flow.equations.push(Equation { rate: rate.clone(), unless, site: *site });
         }
         // A clock is stopped before it is read, since stopping it would wake the reader again.
         rates.sort_by_key(|claim| stopped_clock(claim).is_none());
@@ -50,7 +59,8 @@ impl Compiler {
         rates: Option<Vec<ClockRate>>,
     ) -> Fallible<Conjunction> {
         let site = nodes.first().map_or(site, |node| node.site);
-        let condition = Condition { clauses: Vec::new(), is_intricate: false, site };
+        let condition =
+            Condition { clauses: Vec::new(), is_intricate: false, is_urgent: false, site };
         let mut all =
             Conjunction { condition, rates, reading_clocks: Vec::new(), alternatives: Vec::new() };
         nodes.iter().try_for_each(|node| self.conjunct(node, &mut all))?;
@@ -92,10 +102,7 @@ impl Compiler {
         for other in parts[..index].iter().chain(&parts[index + 1..]) {
             let before = self.size;
             let (expr, uses) = self.noting_uses(|this| this.integer(other))?;
-            if uses.clocks {
-                fail!(other.site, "{ODE}");
-            }
-            all.alternatives.push((expr, self.size - before));
+            all.alternatives.push((expr, self.size - before, uses));
         }
         self.conjunct(&parts[index], all)?;
         all.alternatives.truncate(outside);
@@ -104,14 +111,15 @@ impl Compiler {
 
     /// Holds when the part that is being compiled need not.
     fn alternative(&mut self, all: &Conjunction, site: Site) -> Fallible<Expr> {
-        self.grow(all.alternatives.iter().map(|(_, size)| size).sum(), site)?;
-        let parts = all.alternatives.iter().map(|(expr, _)| expr.clone());
+        self.grow(all.alternatives.iter().map(|(_, size, _)| size).sum(), site)?;
+        let parts = all.alternatives.iter().map(|(expr, ..)| expr.clone());
         Ok(fold::join(Joint::Any, parts.collect()))
     }
 
     #[inline(never)]
     fn clause(&mut self, node: &Node, all: &mut Conjunction) -> Fallible<()> {
-        let (mut expr, uses) = self.noting_uses(|this| this.integer(node))?;
+        let (mut expr, mut uses) = self.noting_uses(|this| this.integer(node))?;
+        all.alternatives.iter().for_each(|other| uses |= other.2);
         if !all.alternatives.is_empty() {
             expr = fold::join(Joint::Any, vec![self.alternative(all, node.site)?, expr]);
         }
@@ -152,12 +160,50 @@ impl Compiler {
         if !matches!(ty, Type::Clock) {
             fail!(site, "only a clock has a rate, and this is {}", ty.noun());
         }
-        let (rate, uses) = self.noting_uses(|this| this.number(rate))?;
+        let (rate, mut uses) = self.noting_uses(|this| this.number(rate))?;
+        all.alternatives.iter().for_each(|other| uses |= other.2);
         let unless = self.alternative(all, site)?;
         let rates = all.rates.get_or_insert_default();
-        all.reading_clocks.extend(uses.clocks.then_some(rates.len()));
-        rates.push(ClockRate { clock: address, rate, unless, site });
+        all.reading_clocks.extend(uses.clocks.then_some((rates.len(), uses)));
+        rates.push(ClockRate { clock: address, rate, unless, equation: None, site });
         Ok(())
+    }
+}
+
+/// A bound on a clock is solved as if the clock were a line. Those on clocks that an equation may drive must be searched for.
+pub(super) fn search_for_driven_bounds(locations: &mut [Location]) {
+    let claims =
+        locations.iter().flat_map(|own| &own.clock_rates).filter(|claim| claim.equation.is_some());
+    // A clock whose address is computed could be any.
+    let driven: HashSet<_> =
+        claims.map(|claim| claim.clock.constant().map(|own| own as Address)).collect();
+    let may_be_driven = |clock: &Expr| match clock.constant() {
+        Some(address) => driven.contains(&None) || driven.contains(&Some(address as Address)),
+        None => !driven.is_empty(),
+    };
+    let conditions =
+        locations.iter_mut().flat_map(|Location { invariant, outputs, inputs, .. }| {
+            outputs.iter_mut().chain(inputs).map(|edge| &mut edge.guard).chain([invariant])
+        });
+    for Condition { clauses, is_intricate, .. } in conditions {
+        for clause in clauses {
+            let (clock, relation, limit) = match *clause {
+                Clause::Own { clock, relation, limit } => {
+                    (Expr::address(clock as Address), relation, Expr::Const(limit))
+                }
+                Clause::Bound { ref clock, relation, ref limit } => {
+                    (clock.clone(), relation, limit.clone())
+                }
+                _ => continue,
+            };
+            if may_be_driven(&clock) {
+                *clause = Clause::Holds(Expr::Race(
+                    relation,
+                    Box::new([Expr::Clock(Box::new(clock)), limit]),
+                ));
+                *is_intricate = true;
+            }
+        }
     }
 }
 

@@ -114,13 +114,27 @@ impl Compiler {
         if items.len() != length {
             fail!(node.site, "expected {length} values, but there are {}", items.len());
         }
-        items.iter().enumerate().try_for_each(|(index, item)| {
+        // A value with no name goes to the field after the last one.
+        let (mut index, mut is_filled) = (0, vec![false; length]);
+        for mut item in items {
+            if let (Kind::Field(name, value), Shape::Struct(fields)) = (&item.kind, shape) {
+                let Some(position) = fields.iter().position(|field| field.0 == *name) else {
+                    fail!(item.site, "the struct has no field `{name}`");
+                };
+                (index, item) = (position, value);
+            }
+            if is_filled.get(index) != Some(&false) {
+                fail!(item.site, "this value has no field left to fill");
+            }
             let (within, part) = match shape {
                 Shape::Array { element, .. } => (index as u32 * element.size(), element),
                 Shape::Struct(fields) => (fields[index].1, &fields[index].2),
             };
-            self.starts(item, part, offset + within, starts)
-        })
+            self.starts(item, part, offset + within, starts)?;
+            is_filled[index] = true;
+            index += 1;
+        }
+        Ok(())
     }
 
     fn create(

@@ -77,8 +77,24 @@ impl Compiler {
             Kind::Rate(_) => {
                 fail!(site, "a rate is written `x' == e`, as a part of an invariant")
             }
-            Kind::List(_) => fail!(site, "a list in braces can only fill an array or a struct"),
+            Kind::Sequence(parts) => this.sequence(parts),
+            Kind::Temporal(_) => {
+                fail!(site, "a temporal operator can only be joined by `!`, `&&`, `||` and `imply`")
+            }
+            Kind::List(_) | Kind::Field(..) => {
+                fail!(site, "a list in braces can only fill an array or a struct")
+            }
         })
+    }
+
+    /// It has the truth of its last part.
+    #[inline(never)]
+    fn sequence(&mut self, parts: &[Node]) -> Fallible<Value> {
+        let (last, others) = parts.split_last().expect("a sequence has parts");
+        let as_false = |node| Ok(Expr::All(Box::new([self.action(node)?, Expr::Const(0.0)])));
+        let mut parts = others.iter().map(as_false).collect::<Fallible<Vec<_>>>()?;
+        parts.push(self.integer(last)?);
+        Ok(boolean(Expr::Any(parts.into())))
     }
 
     #[inline(never)]
@@ -97,6 +113,12 @@ impl Compiler {
             Some(Symbol::Value(value)) => value,
             Some(Symbol::Function(..)) => fail!(site, "`{name}` is a function; call it"),
             Some(Symbol::Type(_)) => fail!(site, "`{name}` is a type, not a value"),
+            Some(Symbol::Instance(..)) if !self.families.contains_key(name) => {
+                fail!(
+                    site,
+                    "`{name}` is an instance that is not on the `system` line, so it does not run"
+                )
+            }
             None if !self.families.contains_key(name) => fail!(site, "`{name}` is not declared"),
             _ => fail!(site, "`{name}` is a process; name one of its locations or variables"),
         };
@@ -205,7 +227,7 @@ impl Compiler {
     }
 
     /// Compiles something once for each value of a name.
-    pub(super) fn for_each_value(
+    pub fn for_each_value(
         &mut self,
         Binding { name, range }: &Binding,
         work: &mut dyn FnMut(&mut Self) -> Fallible<()>,

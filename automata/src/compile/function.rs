@@ -5,7 +5,7 @@ use super::{Access, Compiler, Type, Uses, Value};
 use crate::code::{self, Address, Expr, Statement};
 use crate::error::{Fallible, Site, fail};
 use crate::machine::Visibility;
-use crate::syntax::{Base, Function, Kind, Node, Parameter};
+use crate::syntax::{Function, Kind, Node, Parameter};
 use foldhash::HashMap;
 use std::sync::Arc;
 
@@ -210,18 +210,13 @@ impl Compiler {
             let value = self.receive(parameter, passed, known, &mut parameters, &mut body)?;
             self.scopes.bind(&parameter.declarator.name, Symbol::Value(value));
         }
-        let result = match function.result.base {
-            Base::Int(None) => Type::WHOLE,
-            _ => self.resolve(&function.result)?,
-        };
+        let result = self.resolve(&function.result)?;
         let is_void = matches!(result, Type::Void);
         if !is_void && !result.is_plain() {
             fail!(function.site, "a function cannot return a clock or a channel");
         }
         let name = (&*format!("the result of {}", function.name), function.site);
-        let needs_cell = result.shape().is_some()
-            || (matches!(result, Type::Int { .. })
-                && !matches!(function.result.base, Base::Int(None)));
+        let needs_cell = result.shape().is_some() || matches!(result, Type::Int { .. });
         let cell =
             needs_cell.then(|| self.allocate(name, &result, Visibility::Local)).transpose()?;
         self.functions.open.push(Open {
@@ -292,7 +287,14 @@ impl Compiler {
             (None, _) => fail!(site, "`{name}` must return {}", result.noun()),
             (Some(node), _) => self.expression(node)?,
         };
-        match cell {
+        // A number that is surely in range needs no check, and may then be folded.
+        let value =
+            if result.is_whole() && value.ty.is_whole() { self.read(value, site)? } else { value };
+        let is_in_range = match (&result, value.expr.constant()) {
+            (&Type::Int { low, high }, Some(known)) => (low..=high).contains(&known),
+            _ => false,
+        };
+        match cell.filter(|_| !is_in_range) {
             None => self.convert(value, &result, site),
             Some(cell) => {
                 let to = Value { expr: Expr::address(cell), ty: result, access: Access::Writable };

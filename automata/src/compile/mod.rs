@@ -40,6 +40,8 @@ pub struct Compiler {
     functions: function::Functions,
     /// New values for global constants, until they are used.
     overrides: HashMap<String, Arc<Node>>,
+    /// For each of the functions that start a run, the calls of those that processes have of their own.
+    own_hooks: [Vec<Expr>; 2],
     /// Of the code compiled so far.
     uses: Uses,
     size: usize,
@@ -100,6 +102,7 @@ impl Compiler {
             families: HashMap::default(),
             functions: function::Functions::default(),
             overrides: HashMap::default(),
+            own_hooks: Default::default(),
             uses: Uses::default(),
             size: 0,
             depth: 0,

@@ -1,6 +1,7 @@
 //! The system declarations: which processes there are, and how queries name them.
 
 use super::builtins::PRELUDE;
+use super::condition::search_for_driven_bounds;
 use super::scope::{Symbol, View};
 use super::template::Template;
 use super::types::Shape;
@@ -16,6 +17,9 @@ use foldhash::HashMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::Arc;
+
+/// The functions that are called at the start of each run, in this order.
+pub(super) const STARTING_HOOKS: [&str; 2] = ["__ON_CONSTRUCT__", "__ON_BEGIN__"];
 
 /// A name on the `system` line, with a process for each value of its free parameters.
 #[derive(Clone)]
@@ -101,9 +105,12 @@ impl<'a> Builder<'a> {
                 fail!(site, "`{name}` is listed twice");
             }
         }
-        for name in ["__ON_CONSTRUCT__", "__ON_BEGIN__"] {
-            self.network.setup.extend(compiler.hook(name)?.map(Statement::Evaluate));
+        for (name, own) in STARTING_HOOKS.into_iter().zip(std::mem::take(&mut compiler.own_hooks)) {
+            self.network
+                .setup
+                .extend(compiler.hook(name)?.into_iter().chain(own).map(Statement::Evaluate));
         }
+        search_for_driven_bounds(&mut self.network.locations);
         self.network.before_step = compiler.hook("before_update")?;
         self.network.after_step = compiler.hook("after_update")?;
         // Unlike a process, a query must watch the variables of processes.

@@ -1,6 +1,7 @@
 //! A template's locations and edges, compiled for one process.
 
 use super::scope::Symbol;
+use super::system::STARTING_HOOKS;
 use super::{Access, Compiler, Type, Value, fold};
 use crate::code::{Address, Expr, Operator};
 use crate::document;
@@ -69,6 +70,12 @@ impl Compiler {
     ) -> Fallible<()> {
         for declaration in &template.declarations {
             self.declare(declaration, Visibility::Process, &mut network.setup)?;
+        }
+        for (index, hook) in STARTING_HOOKS.into_iter().enumerate() {
+            if self.scopes.is_own(hook) {
+                let call = self.hook(hook)?;
+                self.own_hooks[index].extend(call);
+            }
         }
         let (written, first) = (template.written, network.locations.len());
         for (vertex, (invariant, rate)) in written.vertices.iter().zip(&template.vertices) {
@@ -178,7 +185,6 @@ impl Compiler {
             guard: self.guard(&labels.guard, written.guard.site)?,
             channel: None,
             known_channel: Edge::COMPUTED,
-            is_urgent: false,
             weight,
             update: labels.update.iter().map(|node| self.update(node)).collect::<Fallible<_>>()?,
             target: first + written.target,
@@ -217,7 +223,7 @@ impl Compiler {
 
     fn synchronise(&mut self, edge: &mut Edge, channel: &Node) -> Fallible<()> {
         let (Value { expr, ty, .. }, site) = (self.expression(channel)?, channel.site);
-        edge.is_urgent = match ty {
+        edge.guard.is_urgent = match ty {
             Type::Channel { urgent, broadcast: true } => urgent,
             Type::Channel { .. } => {
                 fail!(site, "binary channels are not supported; declare this one `broadcast chan`")

@@ -7,6 +7,7 @@ use super::Machine;
 use super::time::{Line, is_by, nudge};
 use crate::code::{Expr, Operator, Relation};
 use crate::error::Site;
+use std::mem::take;
 
 /// The cells of a clock that has not been touched.
 pub const FRESH_CLOCK: [f64; 3] = [0.0, 1.0, 0.0];
@@ -23,7 +24,8 @@ impl Machine {
     pub(super) fn clock(&mut self, address: &Expr) -> Line {
         let address = self.address(address);
         self.read(address);
-        self.clock_at(address)
+        let line = self.clock_at(address);
+        if line.slope.is_nan() { Line::level(self.driven_clock(line.since)) } else { line }
     }
 
     pub(super) fn clock_value(&mut self, address: &Expr) -> f64 {
@@ -80,6 +82,9 @@ impl Machine {
             }
             Expr::Arithmetic(operator, site, operands) => {
                 let (a, b) = (self.line(&operands[0]), self.line(&operands[1]));
+                if self.is_probing {
+                    self.probe_operator(*operator, a.at(self.now), b.at(self.now));
+                }
                 match operator {
                     Operator::Add => a.plus(b, 1.0),
                     Operator::Subtract => a.plus(b, -1.0),
@@ -108,12 +113,23 @@ impl Machine {
 
     #[inline(never)]
     pub(super) fn race(&mut self, relation: Relation, operands: &[Expr; 2]) -> bool {
+        let outside = (take(&mut self.is_curved), take(&mut self.has_drawn));
         let (a, b) = (self.line(&operands[0]), self.line(&operands[1]));
+        let (is_curved, is_random) = (self.is_curved, self.has_drawn);
+        (self.is_curved, self.has_drawn) = (is_curved | outside.0, is_random | outside.1);
+        if is_curved {
+            let values = [a, b].map(|line| line.at(self.now));
+            return self.compare_curves(relation, operands, values, !is_random);
+        }
         self.compare(relation, a, b)
     }
 
     /// Compares two lines now, and lowers the horizon to where they meet, or to just after.
     pub fn compare(&mut self, relation: Relation, a: Line, b: Line) -> bool {
+        // A line may come from a function's variable, which a curve has gone into.
+        if self.is_probing {
+            self.probe_gap(a.at(self.now), b.at(self.now), 0.0);
+        }
         let gap = a.gap(b, self.now);
         let meeting = gap.root();
         if !meeting.is_finite() {

@@ -1,8 +1,12 @@
 //! When guards and invariants hold.
 
 use super::Machine;
+use super::curves::{Ahead, Followed, STRIDES};
 use super::time::{Line, Span, is_by, nudge};
 use crate::network::{Clause, Condition};
+
+/// With the least effort, a search follows a curved condition through this many changes.
+const LOOKS_PER_EFFORT: u32 = 16;
 
 impl Machine {
     /// Whether a condition holds now.
@@ -64,48 +68,49 @@ impl Machine {
         }
     }
 
-    /// Walks from horizon to horizon, and along a grid where the condition is curved.
+    /// Walks from each time at which the condition may change to the next. Where it gives up before the
+    /// end of the span, it lowers `unseen`.
     #[cold]
     fn search(&mut self, condition: &Condition, within: Span) -> Option<Span> {
+        let evaluate = |machine: &mut Self| f64::from(machine.meets(condition));
+        let followed = Followed { evaluate: &evaluate, is_number: false, site: condition.site };
         let now = std::mem::replace(&mut self.now, within.from);
-        let (mut found, mut last_sample) = (None::<Span>, None);
+        // A guard may start to hold just as the invariant ends, and rounding must not hide that.
+        let (known, brink) = (self.flow.known_until(), within.brink());
+        let (mut found, mut looks) = (None::<Span>, LOOKS_PER_EFFORT * self.effort);
         while self.now.is_finite() && is_by(self.now, within.to) && self.spend(100, condition.site)
         {
-            (self.horizon, self.is_curved) = (f64::INFINITY, false);
-            let (time, holds) = (self.now, self.meets(condition));
-            let (mut next, is_sample) = (self.horizon, self.is_curved && !is_by(within.to, now));
-            if is_sample {
-                self.has_sampled = true;
-                next = next.min(self.grid.after(time, now, within));
+            let time = self.now;
+            if time > known || looks == 0 {
+                self.unseen = self.unseen.min(time).min(known);
+                break;
             }
-            if holds != found.is_some() {
-                let change = match last_sample {
-                    Some(from) => self.bisect(condition, Span { from, to: time }, holds),
-                    None => Span { from: time - nudge(time), to: time },
+            self.begin_line();
+            let (mut holds, mut next) = (self.meets(condition), self.horizon);
+            if self.is_curved {
+                let (value, ahead) = self.follow(&followed, known.min(brink), STRIDES);
+                (holds, looks) = (value != 0.0, looks - 1);
+                next = match ahead {
+                    Ahead::Unseen(time) if time >= brink => f64::INFINITY,
+                    Ahead::Unseen(time) if time >= known => known.next_up(),
+                    ahead => ahead.time(),
                 };
-                if let Some(span) = &mut found {
-                    span.to = change.from.max(span.from);
+            }
+            match &mut found {
+                Some(span) if !holds => {
+                    span.to = (time - nudge(time)).max(span.from);
                     break;
                 }
-                found = Some(Span { from: change.to, to: within.to });
+                None if holds && condition.is_urgent => {
+                    found = Some(Span { from: time, to: time });
+                    break;
+                }
+                None if holds => found = Some(Span { from: time, to: within.to }),
+                _ => {}
             }
-            (self.now, last_sample) = (next, is_sample.then_some(time));
+            self.now = next;
         }
         self.now = now;
         found
-    }
-
-    /// Narrows a span, at whose ends a condition differs, to two neighbouring times.
-    fn bisect(&mut self, condition: &Condition, mut span: Span, holds_at_end: bool) -> Span {
-        loop {
-            self.now = span.from.midpoint(span.to);
-            if !(span.from < self.now && self.now < span.to && self.spend(100, condition.site)) {
-                return span;
-            }
-            match self.meets(condition) == holds_at_end {
-                true => span.to = self.now,
-                false => span.from = self.now,
-            }
-        }
     }
 }

@@ -3,6 +3,7 @@
 use super::{EACH_STEP, Machine};
 use crate::code::{Builtin, Element, Expr, Function, Loop, Operator, Statement};
 use crate::error::Site;
+use p2vlmc::RunRng;
 
 /// How a statement ended.
 enum Flow {
@@ -75,7 +76,11 @@ impl Machine {
                 self.apply(*operator, a, b, *site)
             }
             Expr::Compare(relation, operands) => {
-                f64::from(relation.holds(self.value(&operands[0]), self.value(&operands[1])))
+                let (a, b) = (self.value(&operands[0]), self.value(&operands[1]));
+                if self.is_probing {
+                    self.probe_gap(a, b, 0.0);
+                }
+                f64::from(relation.holds(a, b))
             }
             Expr::All(parts) => f64::from(parts.iter().all(|part| self.holds(part))),
             Expr::Any(parts) => f64::from(parts.iter().any(|part| self.holds(part))),
@@ -108,6 +113,9 @@ impl Machine {
 
     #[inline]
     pub(super) fn apply(&mut self, operator: Operator, a: f64, b: f64, site: Site) -> f64 {
+        if self.is_probing {
+            self.probe_operator(operator, a, b);
+        }
         operator.apply(a, b).unwrap_or_else(|problem| self.fail(site, format_args!("{problem}")))
     }
 
@@ -153,10 +161,22 @@ impl Machine {
             *value = self.value(argument);
         }
         match builtin {
-            Builtin::Pure(function) => function(values),
+            Builtin::Pure(function, shape) => {
+                if self.is_probing {
+                    self.probe_builtin(shape, &values[..arguments.len()]);
+                }
+                function(values)
+            }
             Builtin::Random(draw) => {
                 self.read(EACH_STEP);
-                draw(values, &mut self.rng).unwrap_or_else(|| {
+                let drawn = match self.held_seed {
+                    Some(seed) => draw(values, &mut RunRng::new(seed, site.0.into())),
+                    None => {
+                        self.has_drawn = true;
+                        draw(values, &mut self.rng)
+                    }
+                };
+                drawn.unwrap_or_else(|| {
                     let values = &values[..arguments.len()];
                     self.fail(
                         site,

@@ -3,17 +3,20 @@
 //! Evaluation never returns an error. The first fault is kept, takes away the fuel that loops and
 //! calls need, and is looked at once in a step.
 
+mod chebyshev;
 mod clocks;
 mod conditions;
+mod curves;
 mod evaluate;
-mod grid;
+mod flow;
 mod readers;
 mod time;
 
 pub use clocks::FRESH_CLOCK;
-pub use grid::Grid;
+pub use curves::{Followed, STRIDES};
+pub use flow::Equation;
 pub use readers::Readers;
-pub use time::{Line, Span, is_by, nudge, tidy};
+pub use time::{Line, Span, is_by, nudge, tidy, tolerance};
 
 use crate::code::Address;
 use crate::error::{Fallible, Fault, Site};
@@ -67,9 +70,24 @@ pub struct Machine {
     pub horizon: f64,
     /// Set by evaluation when a running clock is used other than linearly.
     pub is_curved: bool,
-    pub grid: Grid,
-    /// Whether something curved has been followed along the grid, and so only roughly.
-    pub has_sampled: bool,
+    /// Set by evaluation when it draws a random number.
+    pub has_drawn: bool,
+    /// Lowered by a search to the time past which it has not looked.
+    pub unseen: f64,
+    /// How many looks ahead a search may take.
+    pub effort: u32,
+    pub strides_left: u64,
+    pub flow: flow::Flow,
+    /// Whether evaluation leaves [probes](curves).
+    is_probing: bool,
+    /// Whether a comparison of curves is looking at the two ends of its instant.
+    is_blurring: bool,
+    probes: Vec<curves::Probe>,
+    /// While probing, the last sum or difference, with how much rounding it may have.
+    last_sum: (f64, f64),
+    samples: curves::Samples,
+    /// While it is set, this fixes each random number.
+    held_seed: Option<u64>,
     pub rng: RunRng,
     arguments: Vec<f64>,
     fuel: u64,
@@ -88,8 +106,17 @@ impl Machine {
             now: 0.0,
             horizon: f64::INFINITY,
             is_curved: false,
-            grid: Grid::default(),
-            has_sampled: false,
+            has_drawn: false,
+            unseen: f64::INFINITY,
+            effort: 1,
+            strides_left: u64::MAX,
+            flow: flow::Flow::default(),
+            is_probing: false,
+            is_blurring: false,
+            probes: Vec::new(),
+            last_sum: (0.0, 0.0),
+            samples: Default::default(),
+            held_seed: None,
             rng: RunRng::new(0, 0),
             arguments: Vec::new(),
             fuel: limits::WORK_PER_STEP,
@@ -112,9 +139,15 @@ impl Machine {
         self.slots[address as usize].visibility
     }
 
+    /// The least and the greatest value of a cell.
+    pub fn range(&self, address: Address) -> [f64; 2] {
+        let Slot { low, high, .. } = self.slots[address as usize];
+        [low, high]
+    }
+
     /// Whether a value is in a cell's range.
     pub fn admits(&self, address: Address, value: f64) -> bool {
-        let Slot { low, high, .. } = self.slots[address as usize];
+        let [low, high] = self.range(address);
         (low..=high).contains(&value)
     }
 
@@ -143,6 +176,12 @@ impl Machine {
     pub fn begin_watch(&mut self, reader: usize) {
         self.readers.begin(reader);
         (self.is_noting, self.may_write) = (true, false);
+    }
+
+    /// Forgets what the last evaluation found out about time and chance.
+    #[inline]
+    pub fn begin_line(&mut self) {
+        (self.horizon, self.is_curved, self.has_drawn) = (f64::INFINITY, false, false);
     }
 
     /// Gives what has been spent.

@@ -7,8 +7,12 @@ use crate::code::Relation;
 
 const PRECISION: f64 = 1.0 / (1u64 << 44) as f64;
 
+/// A curve that has not changed by this time is taken never to. Much later, its powers would overflow.
+pub const FAR: f64 = 1e20;
+
+/// How much rounding a time or a value of this size may have.
 #[inline]
-pub(super) fn tolerance(size: f64) -> f64 {
+pub fn tolerance(size: f64) -> f64 {
     size.abs() * PRECISION + 1e-30
 }
 

@@ -28,7 +28,7 @@
 //!
 //! - [`window`] finds a process's window and draws in it, and [`agenda`] says whose turn it is.
 //! - [`step`] takes an edge, with its receivers and branches.
-//! - [`rates`] gives clocks the rates that the current locations ask for.
+//! - [`rates`] gives clocks the rates or the differential equations that the current locations ask for.
 //! - [`watches`] follows expressions for an [`Observer`]. One that compares clocks also
 //!   sets an alarm for the time at which the comparison will change.
 //!
@@ -43,12 +43,12 @@ mod tournament;
 mod watches;
 mod window;
 
-pub use watches::{Observer, Watch};
+pub use watches::{Interest, Observer, Watch};
 
 use crate::code::Expr;
 use crate::compile::Compiler;
 use crate::error::{Fallible, Result, Sources};
-use crate::machine::{EACH_DELAY, Grid, Machine, Readers, Span, is_by};
+use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by};
 use crate::network::{Edge, Haste, Location, Network, Process};
 use crate::{Settings, limits};
 use agenda::{Agenda, Queue};
@@ -56,6 +56,11 @@ use p2vlmc::RunRng;
 use rates::Rates;
 use std::sync::atomic::Ordering::Relaxed;
 use watches::Watches;
+
+/// A curve is drawn with this many points within a bound on time, unless a resolution is given.
+const DRAWN_POINTS: f64 = 1000.0;
+/// With no bound on time and no edge in sight, a run ends after following its curves for this many strides.
+const IDLE_STRIDES: u64 = 500_000;
 
 /// What every run of a query shares.
 #[derive(Clone, Copy)]
@@ -67,6 +72,7 @@ pub struct Experiment<'a> {
     bound: &'a Bound,
     seed: u64,
     max_steps: u64,
+    /// The time between two points of a curve that is drawn.
     resolution: Option<f64>,
 }
 
@@ -83,6 +89,8 @@ impl<'a> Experiment<'a> {
             Compiler { machine: initial, sources, .. },
             Settings { seed, max_steps, resolution, .. },
         ) = (compiler, *settings);
+        let resolution =
+            resolution.or(Some(bound.time() / DRAWN_POINTS).filter(|own| own.is_normal()));
         Self { network, initial, sources, watches, bound, seed, max_steps, resolution }
     }
 }
@@ -90,8 +98,15 @@ impl<'a> Experiment<'a> {
 pub enum Bound {
     Time(f64),
     Steps(u64),
-    /// On a clock, or any expression that is linear in clocks.
+    /// On a clock, or any other number.
     Cost(Watch, f64),
+}
+
+impl Bound {
+    /// The time by which every run ends.
+    fn time(&self) -> f64 {
+        if let Self::Time(end) = *self { end } else { f64::INFINITY }
+    }
 }
 
 pub struct Simulator<'a> {
@@ -120,8 +135,6 @@ impl<'a> Simulator<'a> {
         let (processes, cells) = (network.processes.len(), machine.values.len());
         let watches = Watches::new(experiment.watches);
         machine.readers = Readers::new(cells, 2 * processes + watches.readers());
-        let end = if let Bound::Time(end) = *experiment.bound { Some(end) } else { None };
-        machine.grid = Grid::new(experiment.resolution, end);
         // Monitors tend to come last, and need no place in the agenda.
         let is_passive = |process: &Process| {
             network.locations[process.locations.clone()]
@@ -153,11 +166,20 @@ impl<'a> Simulator<'a> {
 
     /// Runs until the bound, or until the observer is done. The machine is left in the last state.
     pub fn run(&mut self, run: u64, observer: &mut impl Observer) -> Result<()> {
-        let ended = self.start(run).and_then(|()| self.proceed(observer));
-        if self.machine.has_sampled {
-            self.experiment.network.has_sampled.store(true, Relaxed);
-        }
-        ended.map_err(|fault| self.explain(fault, run))
+        self.run_on(RunRng::new(self.experiment.seed, run), observer)
+            .map_err(|fault| self.explain(fault, run))
+    }
+
+    /// The same with any source of random numbers.
+    #[inline]
+    pub fn run_on(&mut self, rng: RunRng, observer: &mut impl Observer) -> Fallible<()> {
+        self.start(rng).and_then(|()| self.proceed(observer))
+    }
+
+    /// Notes that a curve is taken never to change again, which might be wrong.
+    #[cold]
+    fn stop_following(&self) {
+        self.experiment.network.has_sampled.store(true, Relaxed);
     }
 
     /// Whether some process would have acted, had the run gone on.
@@ -178,15 +200,17 @@ impl<'a> Simulator<'a> {
         self.machine.fault().inspect_err(|_| self.suspect = Some(process))
     }
 
-    fn start(&mut self, run: u64) -> Fallible<()> {
-        let Experiment { network, initial, seed, .. } = self.experiment;
+    fn start(&mut self, rng: RunRng) -> Fallible<()> {
+        let Experiment { network, initial, max_steps, .. } = self.experiment;
         self.machine.values.copy_from_slice(&initial.values);
-        (self.machine.now, self.machine.rng) = (0.0, RunRng::new(seed, run));
+        (self.machine.now, self.machine.rng) = (0.0, rng);
+        self.machine.flow.clear();
+        self.machine.strides_left = max_steps.div_ceil(limits::STEPS_LIKE_A_STRIDE);
         self.machine.readers.reset();
         self.machine.refuel();
         self.agenda.clear();
         self.watches.alarms.clear();
-        (self.watches.has_curves, self.watches.has_curved_number) = (false, false);
+        (self.watches.has_curved_number, self.watches.cost_alarm) = (false, f64::INFINITY);
         (self.steps, self.committed) = (0, 0);
         for (index, process) in network.processes.iter().enumerate() {
             let location = &network.locations[process.initial];
@@ -222,8 +246,12 @@ impl<'a> Simulator<'a> {
         };
         // Turns, unlike steps, include those in which nothing fires.
         let (mut turns, mut timeless, mut mover) = (0, 0, 0);
+        // The steps so far, and the strides that were left after the last of them.
+        let mut idle = (0, self.machine.strides_left);
         loop {
+            observer.count_steps(self.steps, self.machine.now);
             self.update_rates()?;
+            self.keep_flowing()?;
             if let Bound::Cost(cost, limit) = self.experiment.bound {
                 let Some(time) = self.time_of(cost, *limit)? else { return Ok(()) };
                 end = time;
@@ -246,7 +274,19 @@ impl<'a> Simulator<'a> {
             } else if self.agenda.queue(Queue::Stuck).is_empty() {
                 timeless = 0;
                 self.rates.as_ref().map_or(Ok(()), |rates| rates.agree(&self.machine))?;
-                match self.delay(end) {
+                if end == f64::INFINITY {
+                    if idle.0 != self.steps {
+                        idle = (self.steps, self.machine.strides_left);
+                    } else if idle.1 - self.machine.strides_left > IDLE_STRIDES
+                        && self.is_only_following()
+                    {
+                        self.stop_following();
+                        return Ok(());
+                    }
+                }
+                let arrival = self.delay(end);
+                self.keep_flowing()?;
+                match arrival {
                     Arrival::End => return Ok(()),
                     Arrival::Alarm => continue,
                     Arrival::Turn(process) => mover = process,
@@ -260,18 +300,35 @@ impl<'a> Simulator<'a> {
         }
     }
 
+    /// Integrates the differential equations, if there are any, to just past the present.
+    #[inline]
+    fn keep_flowing(&mut self) -> Fallible<()> {
+        if !self.machine.flow.is_on() {
+            return Ok(());
+        }
+        self.machine.flow_to(self.machine.now);
+        self.machine.fault()
+    }
+
+    /// Whether no process has an edge in sight, and no bound on a cost is drawing near.
+    #[cold]
+    fn is_only_following(&self) -> bool {
+        self.options.iter().all(Vec::is_empty) && self.watches.cost_alarm == f64::INFINITY
+    }
+
     /// Lets time pass, up to the next thing that happens.
     #[inline]
     fn delay(&mut self, end: f64) -> Arrival {
-        let (turn, alarm, before) =
-            (self.agenda.next_time(), self.watches.alarms.earliest(), self.machine.now);
-        let is_endless = self.watches.has_curved_number && turn.min(end) == f64::INFINITY;
+        let Watches { ref alarms, cost_alarm, has_curved_number, .. } = self.watches;
+        let (turn, before) = (self.agenda.next_time(), self.machine.now);
+        let alarm = if cost_alarm < alarms.earliest() { cost_alarm } else { alarms.earliest() };
+        let is_endless = has_curved_number && turn.min(end).min(cost_alarm) == f64::INFINITY;
         let next = if alarm < turn && !is_endless { alarm } else { turn };
         let is_over = !is_by(next, end) || next == f64::INFINITY;
         let arrival = if next < end { next } else { end };
         if arrival > before && arrival < f64::INFINITY {
             self.machine.now = arrival;
-            if self.watches.has_curves {
+            if has_curved_number {
                 self.machine.readers.note_write(EACH_DELAY);
                 return Arrival::Alarm;
             }

@@ -2,7 +2,8 @@
 
 use super::Simulator;
 use crate::error::{Fallible, Site, fail};
-use crate::machine::Machine;
+use crate::machine::{EACH_STEP, Machine};
+use crate::network::ClockRate;
 
 pub struct Rates {
     /// The clocks that each process has a claim on.
@@ -41,6 +42,28 @@ impl Rates {
     }
 }
 
+/// Gives a clock its rate, unless that goes against the claim that it already has.
+fn make_claim(machine: &mut Machine, claim: &ClockRate, clock: usize, is_claimed: bool) -> bool {
+    let slope = machine.clock_at(clock).slope;
+    if let Some(equation) = claim.equation {
+        // Each step ends the flow, so the claim must then be made again.
+        machine.read(EACH_STEP);
+        let agrees = !is_claimed || slope.is_nan();
+        if agrees {
+            machine.drive(clock, equation);
+        }
+        return agrees;
+    }
+    let rate = machine.value(&claim.rate);
+    let agrees = !is_claimed || rate == slope;
+    if !rate.is_finite() {
+        machine.fail(claim.site, format_args!("the clock's rate is {rate}"));
+    } else if agrees {
+        machine.set_rate(clock, rate);
+    }
+    agrees
+}
+
 impl Simulator<'_> {
     #[inline]
     pub(super) fn update_rates(&mut self) -> Fallible<()> {
@@ -52,6 +75,7 @@ impl Simulator<'_> {
     fn renew_claims(&mut self) -> Fallible<()> {
         let (Some(rates), machine) = (&mut self.rates, &mut self.machine) else { return Ok(()) };
         if rates.conflict.is_some() {
+            machine.end_flow();
             rates.restart(machine);
         }
         let (processes, woken) = (self.locations.len(), machine.readers.woken.len());
@@ -71,13 +95,9 @@ impl Simulator<'_> {
                 if machine.holds(&claim.unless) {
                     continue;
                 }
-                let (clock, rate) = (machine.address(&claim.clock), machine.value(&claim.rate));
-                if !rate.is_finite() {
-                    machine.fail(claim.site, format_args!("the clock's rate is {rate}"));
-                } else if rate != machine.clock_at(clock).slope && rates.claims[clock] > 0 {
+                let clock = machine.address(&claim.clock);
+                if !make_claim(machine, claim, clock, rates.claims[clock] > 0) {
                     rates.conflict = Some((claim.site, clock));
-                } else {
-                    machine.set_rate(clock, rate);
                 }
                 rates.claims[clock] += 1;
                 rates.claimed[process].push(clock);

@@ -61,6 +61,9 @@ impl<'a> Simulator<'a> {
     #[inline(always)]
     fn step(&mut self, sender: usize, edge: &'a Edge) -> Fallible<()> {
         self.find_receivers(sender, edge)?;
+        if self.machine.flow.is_on() {
+            self.machine.end_flow();
+        }
         let network = self.experiment.network;
         network.before_step.iter().try_for_each(|call| self.hook(call))?;
         self.follow(sender, edge)?;

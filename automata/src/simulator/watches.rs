@@ -4,8 +4,8 @@ use super::Simulator;
 use super::tournament::Tournament;
 use crate::code::{Address, Expr, Relation};
 use crate::compile::Compiler;
-use crate::error::{Fallible, Site, fail};
-use crate::machine::{EACH_DELAY, Grid, Line};
+use crate::error::{Fallible, Site};
+use crate::machine::{EACH_DELAY, Followed, Line, Machine, STRIDES, nudge};
 use crate::syntax::Node;
 use std::collections::BTreeMap;
 
@@ -15,16 +15,25 @@ const CASES: usize = 4;
 pub struct Watch {
     pub expr: Expr,
     pub site: Site,
-    pub is_condition: bool,
+    pub interest: Interest,
+}
+
+/// What is wanted of an expression. It says when to look at one that is not linear in time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Interest {
+    Truth,
+    Extremes,
+    /// Its extremes, and enough points between them to draw it.
+    Drawing,
 }
 
 impl Watch {
     pub fn truth(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
-        Ok(Self { expr: compiler.integer(node)?, site: node.site, is_condition: true })
+        Ok(Self { expr: compiler.integer(node)?, site: node.site, interest: Interest::Truth })
     }
 
-    pub fn number(compiler: &mut Compiler, node: &Node) -> Fallible<Self> {
-        Ok(Self { expr: compiler.number(node)?, site: node.site, is_condition: false })
+    pub fn number(compiler: &mut Compiler, node: &Node, interest: Interest) -> Fallible<Self> {
+        Ok(Self { expr: compiler.number(node)?, site: node.site, interest })
     }
 }
 
@@ -32,7 +41,11 @@ pub trait Observer {
     /// A watch follows this line from now on. Gives whether it is still of interest.
     fn see(&mut self, watch: usize, now: f64, line: Line) -> bool;
 
-    /// A curved watch has this value now.
+    /// The run has taken so many steps, and any change that they made is about to be seen.
+    #[inline]
+    fn count_steps(&mut self, _steps: u64, _now: f64) {}
+
+    /// A curved number has this value now.
     fn sample(&mut self, watch: usize, now: f64, value: f64) -> bool {
         self.see(watch, now, Line::level(value))
     }
@@ -44,9 +57,9 @@ pub trait Observer {
 pub struct Watches {
     /// When each must be looked at again, even if no step comes.
     pub alarms: Tournament,
-    /// Whether one is being sampled.
-    pub has_curves: bool,
-    /// Whether one of those is a number, which could be sampled for ever.
+    /// The same for a bound on a cost that is not a straight line.
+    pub cost_alarm: f64,
+    /// Whether one is a curved number. That is looked at after each delay, and could be followed for ever.
     pub has_curved_number: bool,
     /// For a watch that is a case of a switch, the cell and its value.
     keys: Vec<Option<(usize, f64)>>,
@@ -90,7 +103,7 @@ impl Watches {
             switches.push(Switch { cell, cases });
         }
         let alarms = Tournament::new(watches.len());
-        Self { alarms, has_curves: false, has_curved_number: false, keys, switches }
+        Self { alarms, cost_alarm: f64::INFINITY, has_curved_number: false, keys, switches }
     }
 
     /// The watches, then the switches.
@@ -109,14 +122,14 @@ impl Simulator<'_> {
             return Ok(());
         };
         let machine = &mut self.machine;
-        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
+        machine.begin_line();
         let line = match self.watches.keys[index] {
             Some((cell, value)) if machine.values[cell] != value => Line::level(0.0),
             _ => machine.line(&watch.expr),
         };
         let is_wanted = if machine.is_curved {
-            self.prepare_to_sample(watch)?;
-            observer.sample(index, self.machine.now, line.at(self.machine.now))
+            let value = self.follow_curve(watch)?;
+            observer.sample(index, self.machine.now, value)
         } else {
             machine.fault()?;
             observer.see(index, machine.now, line)
@@ -130,16 +143,25 @@ impl Simulator<'_> {
         Ok(())
     }
 
-    /// Has a curved watch looked at after each delay, and along the grid.
+    /// The value of a curved watch. It sets the horizon to when that must be looked at again.
     #[cold]
-    fn prepare_to_sample(&mut self, watch: &Watch) -> Fallible<()> {
-        let machine = &mut self.machine;
-        let next = if watch.is_condition { Grid::next_for_condition } else { Grid::next };
-        machine.horizon = machine.horizon.min(next(machine.grid, machine.now));
-        (self.watches.has_curves, machine.has_sampled) = (true, true);
-        self.watches.has_curved_number |= !watch.is_condition;
-        machine.read(EACH_DELAY);
-        machine.fault()
+    fn follow_curve(&mut self, Watch { expr, site, interest }: &Watch) -> Fallible<f64> {
+        let (machine, is_number) = (&mut self.machine, *interest != Interest::Truth);
+        let next_point = match self.experiment.resolution {
+            Some(step) if *interest == Interest::Drawing => {
+                (machine.now / step + 1.001).floor() * step
+            }
+            _ => f64::INFINITY,
+        };
+        if is_number {
+            self.watches.has_curved_number = true;
+            machine.read(EACH_DELAY);
+        }
+        let evaluate = |machine: &mut Machine| machine.value(expr);
+        let limit = next_point.min(self.experiment.bound.time() * (1.0 + 1e-9));
+        let value =
+            look_ahead(machine, &Followed { evaluate: &evaluate, is_number, site: *site }, limit);
+        machine.fault().map(|()| value)
     }
 
     fn switch(&mut self, index: usize) {
@@ -155,11 +177,12 @@ impl Simulator<'_> {
     pub(super) fn time_of(&mut self, cost: &Watch, limit: f64) -> Fallible<Option<f64>> {
         let machine = &mut self.machine;
         machine.begin_look();
-        (machine.horizon, machine.is_curved) = (f64::INFINITY, false);
+        machine.begin_line();
         let line = machine.line(&cost.expr);
         machine.fault()?;
+        self.watches.cost_alarm = f64::INFINITY;
         if machine.is_curved || machine.horizon.is_finite() {
-            fail!(cost.site, "in a bound, running clocks may only be added and scaled");
+            return self.time_of_curve(cost, limit);
         }
         let time = match line.slope > 0.0 {
             true => line.since + (limit - line.value) / line.slope,
@@ -168,4 +191,29 @@ impl Simulator<'_> {
         let is_within = machine.compare(Relation::AT_MOST, line, Line::level(limit));
         Ok(is_within.then_some(time.max(machine.now)))
     }
+
+    /// The same for a cost that is no straight line. The end is known only once it has come.
+    #[cold]
+    fn time_of_curve(&mut self, cost: &Watch, limit: f64) -> Fallible<Option<f64>> {
+        let machine = &mut self.machine;
+        let [is_within, is_below] = [Relation::AT_MOST, Relation::LESS].map(|relation| {
+            Expr::Race(relation, Box::new([cost.expr.clone(), Expr::Const(limit)]))
+        });
+        let (is_within, evaluate) =
+            (machine.holds(&is_within), |machine: &mut Machine| machine.value(&is_below));
+        let followed = Followed { evaluate: &evaluate, is_number: false, site: cost.site };
+        let has_come = look_ahead(machine, &followed, f64::INFINITY) == 0.0;
+        if !has_come {
+            self.watches.cost_alarm = machine.horizon;
+        }
+        machine.fault()?;
+        Ok(is_within.then_some(if has_come { machine.now } else { f64::INFINITY }))
+    }
+}
+
+/// The value of some code. It sets the horizon to a later time, before which that does not change.
+fn look_ahead(machine: &mut Machine, followed: &Followed, limit: f64) -> f64 {
+    let (value, ahead) = machine.follow(followed, limit.min(machine.flow.known_until()), STRIDES);
+    machine.horizon = ahead.time().max(machine.now + nudge(machine.now));
+    value
 }

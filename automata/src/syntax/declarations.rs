@@ -153,6 +153,11 @@ impl Parser<'_> {
 
     pub fn initialiser(&mut self) -> Fallible<Node> {
         let site = self.site();
+        if self.peek(0).class == Class::Word && self.peek(1).text == ":" {
+            let (name, (), value) =
+                (self.name()?, self.expect(":")?, self.nested(Self::initialiser)?);
+            return Ok(Node { kind: Kind::Field(name, Box::new(value)), site });
+        }
         if !self.eat("{") {
             return self.expression();
         }
@@ -247,8 +252,18 @@ impl Parser<'_> {
     }
 
     fn condition(&mut self) -> Fallible<Node> {
-        let ((), condition) = (self.expect("(")?, self.expression()?);
+        let ((), condition) = (self.expect("(")?, self.sequence()?);
         self.expect(")").map(|()| condition)
+    }
+
+    /// One expression, or several between commas.
+    fn sequence(&mut self) -> Fallible<Node> {
+        let (site, mut parts) = (self.site(), self.list("", Self::expression)?);
+        match parts.len() {
+            0 => self.unexpected("an expression"),
+            1 => Ok(parts.remove(0)),
+            _ => Ok(Node { kind: Kind::Sequence(parts), site }),
+        }
     }
 
     /// A chain of `else if` is flat, however long.
@@ -281,7 +296,7 @@ impl Parser<'_> {
             _ => {
                 self.expect("(")?;
                 start = self.simple_statement()?;
-                let condition = (!self.sees(&[";"])).then(|| self.expression()).transpose()?;
+                let condition = (!self.sees(&[";"])).then(|| self.sequence()).transpose()?;
                 self.expect(";")?;
                 advance = self.list(")", Self::expression)?;
                 self.expect(")")?;

@@ -172,9 +172,19 @@ impl Parser<'_> {
         }
     }
 
+    /// Operands that are joined by `&&`, `||` or `imply`. A comparison after the first is not taken.
+    pub(super) fn logical(&mut self) -> Fallible<Node> {
+        let mut left = self.binding_from(UNARY)?;
+        while let Some((infix @ (Infix::Join(_) | Infix::Imply), power)) = self.infix() {
+            left = self.extend(left, infix, power)?;
+        }
+        Ok(left)
+    }
+
     fn prefix(&mut self) -> Fallible<Node> {
         let (token, site) = (self.peek(0).text, self.site());
         let kind = match token {
+            _ if self.is_temporal && self.sees_temporal_prefix() => self.temporal_prefix()?,
             "+" | "-" | "!" | "not" | "++" | "--" => {
                 self.advance();
                 let operand = self.binding_from(UNARY)?;
@@ -212,7 +222,7 @@ impl Parser<'_> {
         let kind = match (token.class, token.text) {
             (_, "(") => {
                 self.advance();
-                let inner = self.expression()?;
+                let inner = if self.is_temporal { self.temporal()? } else { self.expression()? };
                 return self.expect(")").map(|()| inner);
             }
             (_, "true" | "false") => Kind::Bool(token.text == "true"),

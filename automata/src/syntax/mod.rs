@@ -4,6 +4,7 @@ mod declarations;
 mod expressions;
 mod parser;
 pub mod query;
+mod temporal;
 
 pub use parser::{Parser, parse};
 
@@ -50,6 +51,20 @@ pub enum Kind {
     Postfix(Operator, Box<[Node; 2]>),
     /// `{a, b}`, in an initialiser.
     List(Vec<Node>),
+    /// `name: a`, in such a list.
+    Field(String, Box<Node>),
+    /// `a, b`, as the condition of a statement.
+    Sequence(Vec<Node>),
+    Temporal(Box<Temporal>),
+}
+
+/// An operator of MITL. The two nodes in brackets are the bounds on time.
+pub enum Temporal {
+    Next(Node),
+    Eventually([Node; 2], Node),
+    Always([Node; 2], Node),
+    Until(Node, [Node; 2], Node),
+    Release(Node, [Node; 2], Node),
 }
 
 /// How many values become one.

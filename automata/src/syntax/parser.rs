@@ -35,6 +35,8 @@ pub struct Parser<'a> {
     /// The depth of the deepest leaf, in the tree that is being built.
     deepest: usize,
     pub(super) may_change: HashSet<String>,
+    /// Whether expressions may have the operators of MITL.
+    pub(super) is_temporal: bool,
 }
 
 /// Reads the whole of a text by one rule.
@@ -51,7 +53,8 @@ impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a Text) -> Self {
         let ahead = [Token { class: Class::End, text: "", site: text.site }; 4];
         let may_change = HashSet::default();
-        let mut parser = Self { text, ahead, offset: 0, depth: 0, deepest: 0, may_change };
+        let mut parser =
+            Self { text, ahead, offset: 0, depth: 0, deepest: 0, may_change, is_temporal: false };
         parser.ahead = [(); 4].map(|()| parser.scan());
         parser
     }

@@ -43,9 +43,11 @@ pub enum Measure {
     Cost(Node),
 }
 
-pub struct Chance {
-    pub scope: Scope,
-    pub path: Path,
+pub enum Chance {
+    /// `Pr[<=10](<> p)`
+    Bounded(Scope, Path),
+    /// `Pr (<>[0, 10] p)`, a formula of MITL.
+    Timed(Node),
 }
 
 pub enum Path {
@@ -156,16 +158,18 @@ impl Parser<'_> {
     }
 
     fn chance(&mut self) -> Fallible<(Chance, Option<Path>)> {
-        let site = self.site();
         if !self.eat("Pr") {
             return self.unexpected("`Pr`, `E` or `simulate`");
         }
         if !self.sees(&["["]) || self.sees(&["[", "]"]) {
-            fail!(site, "MITL formulas are not supported; give a bound, as in `Pr[<=10](<> p)`");
+            self.is_temporal = true;
+            let formula = self.logical()?;
+            self.is_temporal = false;
+            return Ok((Chance::Timed(formula), None));
         }
         let (scope, (), path) = (self.scope()?, self.expect("(")?, self.path()?);
         let condition = (self.eat("given") || self.eat("|")).then(|| self.path()).transpose()?;
-        self.expect(")").map(|()| (Chance { scope, path }, condition))
+        self.expect(")").map(|()| (Chance::Bounded(scope, path), condition))
     }
 
     fn path(&mut self) -> Fallible<Path> {
@@ -187,7 +191,10 @@ impl Parser<'_> {
 
     fn operand_of_path(&mut self) -> Fallible<Node> {
         if self.sees(&["["]) || self.sees(&["<", ">"]) {
-            fail!(self.site(), "MITL formulas are not supported");
+            fail!(
+                self.site(),
+                "a formula of MITL has its bounds inside, and none after `Pr`, as in `Pr (<>[0, 10] p)`"
+            );
         }
         self.expression()
     }
@@ -222,7 +229,14 @@ impl Parser<'_> {
         self.expect("}")?;
         let filter = match self.eat(":").then(|| self.expression()).transpose()? {
             Some(most) if self.eat(":") => {
-                Some(Filter { most: Some(most), goal: self.expression()? })
+                let goal = self.expression()?;
+                if matches!(goal.kind, Kind::Int(_)) && !matches!(most.kind, Kind::Int(_)) {
+                    fail!(
+                        goal.site,
+                        "the number of runs to keep comes before the filter, as in `: 3 : P.Done`"
+                    );
+                }
+                Some(Filter { most: Some(most), goal })
             }
             goal => goal.map(|goal| Filter { most: None, goal }),
         };

@@ -76,7 +76,7 @@ fn the_first_run_that_fails_is_reported_for_any_jobs_and_no_table_is_left() {
 fn a_files_queries_are_answered_skipped_or_refused_one_by_one() {
     let fixture = fixture();
     let more = "<queries><query><formula>A[] not deadlock</formula></query>\
-        <query><formula>Pr ([][0,1] Car.W)</formula></query>";
+        <query><formula>Pr ([] Car.W)</formula></query>";
     fixture.edit("bridge.xml", "<queries>", more);
     let output = check(&fixture, "bridge.xml --json --runs 2000", &[]).exits(1);
     let lines = output.json_lines();
@@ -87,7 +87,7 @@ fn a_files_queries_are_answered_skipped_or_refused_one_by_one() {
             .map(|n| n.as_f64().unwrap());
     assert!(0.5 < low && low < estimate && estimate < high && high < 0.65);
     assert_eq!(lines.len(), 4);
-    output.fails_saying(&["MITL", "of the file"]);
+    output.fails_saying(&["needs bounds", "of the file"]);
 
     check(&fixture, "bridge.xml", &["E<> Car.END"]).fails_saying(&["a symbolic query"]);
     fixture.write("bridge.q", "// Two\nE<> Car.B\nPr[<=4](<> Car.W)\n");
@@ -122,15 +122,21 @@ fn a_files_options_apply_unless_a_flag_is_given() {
 }
 
 #[test]
-fn sampling_a_curve_is_noted_unless_it_was_asked_for() {
-    let (fixture, curved) = (fixture(), ["Pr[<=4](<> sin(Car.x) > 0.99)"]);
-    let output = check(&fixture, "bridge.xml --json", &curved).success();
-    assert!(output.json()["estimate"] == 1.0 && output.stderr.contains("it was sampled"));
+fn what_is_left_unused_or_unfollowed_is_noted() {
+    let fixture = fixture();
     let output =
-        check(&fixture, "bridge.xml --json --resolution 1", &["Pr[<=1.9](<> sin(Car.x) > 0.99)"])
-            .success();
-    assert!(output.json()["estimate"] == 0.0 && output.stderr.is_empty());
+        check(&fixture, "bridge.xml --json --runs 2", &["Pr[#<=99](<> sin(Car.x) > 2)"]).success();
+    assert!(output.json()["estimate"] == 0.0 && output.stderr.contains("was taken never to"));
     assert_eq!(check(&fixture, "bridge.xml", &QUERIES).success().stderr, "");
+
+    let runs = || check(&fixture, "bridge.xml --json", &["Pr[<=100](<> Car.END) >= 0.9"]).success();
+    let usual = runs().json()["runs"].as_u64().unwrap();
+    let stored = "<queries><option key='--beta' value='0.0025'/><option key='--ldelta' value='0.001'/>\
+        <option key='--udelta' value='0.001'/><option key='--histogram-bucket-count' value='9'/>";
+    fixture.edit("bridge.xml", "<queries>", stored);
+    let output = runs();
+    assert_eq!((output.json()["runs"].as_u64().unwrap() + usual / 2) / usual, 4);
+    assert!(output.stderr.contains("not used: `--histogram-bucket-count`"));
 }
 
 #[test]

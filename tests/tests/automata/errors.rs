@@ -31,13 +31,6 @@ fn an_error_names_its_template_label_and_position() {
 
 #[test]
 fn what_is_not_supported_is_refused_by_name_and_place() {
-    says("clock x, v; ;; P()\nA @invariant x' == 2 * v ;; system P;", &["ODEs", "invariant of A"]);
-    says(
-        "clock x; double f() { return x; } ;; P()\nA @invariant x' == f() ;; system P;",
-        &["ODEs"],
-    );
-    says("clock x, y; ;; P()\nA @invariant y < 1 || x' == 0 ;; system P;", &["ODEs"]);
-    says("clock x, v, w; ;; P()\nA @invariant w' == 0 && x' == w + v ;; system P;", &["ODEs"]);
     says("const string s = \"lib.so\"; ;; P()\nA ;; system P;", &["external functions"]);
     says("dynamic Q(); ;; P()\nA ;; system P;", &["spawning", "global declarations"]);
     says(";; P()\nA\nA -> A @update spawn P() ;; system P;", &["spawning", "update of A -> A"]);

@@ -242,3 +242,26 @@ fn older_files_are_read() {
     let xml = xml.replace("<system>", "<instantiation>Q := P();</instantiation><system>");
     expect(&Model::parse(&xml).unwrap(), &[("Pr[<=2](<> Q.B) ?", 0.5)]);
 }
+
+#[test]
+fn the_rarer_parts_of_the_language_are_read() {
+    let sketch = "struct { int a; int b; int c; } s = {b: 2, 3, a: 1}; int n; int twice(int m) { return 2 * m; }
+        void __ON_BEGIN__() { if (n++, n > 0) n = 5; }
+        ;; P() int v; void __ON_CONSTRUCT__() { v = 7; }\nA ;; Idle = P(); system P;";
+    let values = [
+        ("s.a * 100 + s.b * 10 + s.c", 123.0),
+        ("n + P.v", 12.0),
+        ("fpclassify(0.0) + fpclassify(1.0)", 6.0),
+        ("isunordered(1, sqrt(-1)) + isunordered(1, 2)", 1.0),
+        ("logb(0) < -DBL_MAX && logb(9) == 3", 1.0),
+    ];
+    for (text, value) in values {
+        crate::expect_closely(&crate::model(sketch), &[(&format!("E[<=1](max: {text})"), value)]);
+    }
+    for (text, cause) in
+        [("twice(30000)", "60000 is out of range"), ("Idle.v", "not on the `system` line")]
+    {
+        let message = crate::error(&crate::xml(sketch), &format!("E[<=1](max: {text})"));
+        assert!(message.contains(cause), "{message}");
+    }
+}

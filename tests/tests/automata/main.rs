@@ -1,13 +1,17 @@
 //! Stochastic timed automata: the language, the semantics, the queries and the commands.
 
 mod command;
+mod curves;
+mod equations;
 mod errors;
 mod hostile;
 mod language;
+mod mitl;
 mod obvious;
 mod properties;
 mod public;
 mod queries;
+mod rare;
 mod semantics;
 
 use p2vlmc_automata::{Answer, Estimate, Model, Query, Settings};
@@ -97,11 +101,31 @@ fn estimate(model: &Model, query: &str, runs: u64) -> Estimate {
 fn expect(model: &Model, cases: &[(&str, f64)]) {
     for &(query, truth) in cases {
         let is_certain = query.starts_with("Pr") && truth.fract() == 0.0;
-        let Estimate { value, interval: [low, high] } =
-            estimate(model, query, if is_certain { 2000 } else { 200_000 });
+        let settings = Settings {
+            runs: Some(if is_certain { 2000 } else { 200_000 }),
+            alpha: 1e-6,
+            ..Settings::default()
+        };
+        let Estimate { value, interval: [low, high] } = match answer(model, query, settings) {
+            // Where all runs agree, the interval is too wide to test anything.
+            Answer::Expectation { estimate, sd: ..1e-9, .. } => {
+                Estimate { interval: [estimate.value; 2], ..estimate }
+            }
+            Answer::Probability { estimate, .. } | Answer::Expectation { estimate, .. } => estimate,
+            other => panic!("{query}: {other:?}"),
+        };
         let is_met =
             if is_certain { value == truth } else { low - 1e-9 <= truth && truth <= high + 1e-9 };
         assert!(is_met, "{query}: {value} in {low}..{high}, not {truth}");
+    }
+}
+
+/// Asserts the value of each query in a model with no chance in it, to within a part in a million.
+#[track_caller]
+fn expect_closely(model: &Model, cases: &[(&str, f64)]) {
+    for &(query, truth) in cases {
+        let value = estimate(model, query, 2).value;
+        assert!((value - truth).abs() <= 1e-6 * truth.abs(), "{query}: {value}, not {truth}");
     }
 }
 

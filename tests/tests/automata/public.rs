@@ -39,7 +39,6 @@ fn every_model_runs_or_is_refused_by_name() {
     for path in models {
         let run = |words| Output::of(fixture.p2vlmc(words).arg(&path));
         match path.file_stem().unwrap().to_str().unwrap() {
-            "ball" => run("automata check").fails_saying(&["ODEs", "template `Ball3x`"]),
             "ClientServer" => {
                 run("automata check").fails_saying(&["spawning", "line 38 of the file"])
             }
@@ -55,6 +54,22 @@ fn every_model_runs_or_is_refused_by_name() {
                     .any(|line| line["runs"].is_u64())
             ),
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the public models"]
+fn uppaals_answers_to_mitl_are_met() {
+    let model = public("../uppaal-ode-mitl/ptp-mitl", &[]);
+    let (always, never) = ([0.990015, 1.0], [0.0, 0.00998451]);
+    let [sixth, seventh, eighth] =
+        [0.0968625, 0.905545, 0.968855].map(|own| [own - 0.009, own + 0.009]);
+    let stored = [
+        always, always, always, always, never, sixth, seventh, eighth, always, always, never, never,
+    ];
+    assert_eq!(model.queries().len(), stored.len());
+    for (query, stored) in model.queries().iter().zip(stored) {
+        meets(&model, &query.to_string(), 4000, stored);
     }
 }
 

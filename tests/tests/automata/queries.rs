@@ -52,7 +52,7 @@ fn clocks_are_watched_during_delays_up_to_the_bound() {
 }
 
 #[test]
-fn curved_expressions_are_sampled_at_a_resolution() {
+fn curved_expressions_are_drawn_at_a_resolution() {
     let (model, settings) =
         (model(WALK), Settings { resolution: Some(0.01), runs: Some(2000), ..Settings::default() });
     let Answer::Probability { estimate, .. } =
@@ -183,12 +183,12 @@ fn tests_decide_rightly() {
         ("Pr[<=0.01](<> P.B) <= 0.0002", Some(false)),
         ("Pr[<=0.01](<> P.B) >= 0.003", Some(false)),
         ("Pr[<=0.5](<> P.C) >= 0", Some(true)),
-        ("Pr[<=0.5](<> P.C) > 0", Some(false)),
+        ("Pr[<=0.5](<> P.C) > 0", None),
         ("Pr[<=2](<> P.C) > 0", Some(true)),
         ("Pr[<=0.5](<> P.C) < 0", Some(false)),
-        ("Pr[<=99](<> P.C) < 1", Some(false)),
+        ("Pr[<=99](<> P.C) < 1", None),
         ("Pr[<=99](<> P.C) > 1", Some(false)),
-        ("Pr[<=99](<> P.C) >= 1.0", Some(true)),
+        ("Pr[<=99](<> P.C) >= 1.0", None),
         ("Pr[<=9](<> P.B) >= 1", Some(false)),
         ("Pr[<=5](<> P.B) >= Pr[<=5](<> P.C)", Some(true)),
         ("Pr[<=5](<> P.B) <= Pr[<=5](<> P.C)", Some(false)),
@@ -218,7 +218,9 @@ fn a_test_errs_no_more_often_than_alpha_at_the_edge_of_its_zone() {
 fn trajectories_have_their_corners_and_jumps() {
     let model = model(WALK);
     let simulate = |query| match answer(&model, query, Settings::default()) {
-        Answer::Simulation { runs, expressions, trajectories } => (runs, expressions, trajectories),
+        Answer::Simulation { runs, expressions, trajectories, .. } => {
+            (runs, expressions, trajectories)
+        }
         other => panic!("{other:?}"),
     };
     let (runs, expressions, trajectories) =
@@ -278,7 +280,10 @@ fn symbolic_and_strategy_queries_are_skipped() {
 #[test]
 fn bad_queries_are_refused_with_their_cause() {
     for (query, cause) in [
-        ("Pr (<>[0, 5] P.B)", "MITL"),
+        ("Pr (<> P.B)", "needs bounds on time"),
+        ("Pr (<>[5, 1] P.B)", "cannot be 5 and 1"),
+        ("Pr ((X P.A) + 1)", "can only be joined"),
+        ("simulate [<=9] {t} : P.B : 3", "comes before the filter"),
         ("Pr[<=9](P.A U[0, 5] P.B)", "MITL"),
         ("Pr[<=9](<> P.Z)", "`P` has no location, variable or function `Z`"),
         ("Pr[<=9](<> P)", "`P` is a process"),
@@ -289,7 +294,6 @@ fn bad_queries_are_refused_with_their_cause() {
         ("Pr[<=9](<> cost /\\ 1)", "found `\\`"),
         ("Pr[<=9](P.B)", "expected `<> p`"),
         ("Pr[<=9](<> cost++ > 5)", "only an update may change `cost`"),
-        ("Pr[t*t<=9](<> P.B)", "may only be added and scaled"),
         ("Pr[<=9](<> P.B given <> cost == 1)", "the condition held in none of 50 runs"),
         ("E[<=9](max: 1.0 / cost)", "the value is inf"),
         ("", "expected `Pr`, `E` or `simulate`"),

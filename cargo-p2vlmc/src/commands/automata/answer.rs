@@ -6,6 +6,9 @@ use p2vlmc_automata::Estimate;
 use serde::Serialize;
 use std::fmt;
 
+/// Figures below this are written with an exponent.
+const SMALL: f64 = 1e-4;
+
 #[derive(Serialize)]
 pub struct Checked {
     pub query: String,
@@ -40,7 +43,17 @@ pub enum Outcome {
         estimate: Estimated,
         sd: f64,
     },
-    Simulation(Summary),
+    Rare {
+        runs: u64,
+        #[serde(flatten)]
+        estimate: Estimated,
+    },
+    Simulation {
+        #[serde(flatten)]
+        summary: Summary,
+        #[serde(flatten)]
+        chance: Option<Estimated>,
+    },
     Skipped {
         skipped: &'static str,
     },
@@ -64,6 +77,9 @@ impl fmt::Display for Estimated {
         let Self { estimate, interval: [low, high] } = *self;
         if !(high - low).is_normal() {
             return write!(f, "{estimate} [{low}, {high}]");
+        }
+        if (0.0..SMALL).contains(&high) && low > 0.0 && high - low > high / 100.0 {
+            return write!(f, "{estimate:.2e} [{low:.2e}, {high:.2e}]");
         }
         let digits = (2.0 - (high - low).log10().ceil()).clamp(0.0, 14.0) as usize + 1;
         write!(f, "{estimate:.digits$} [{low:.digits$}, {high:.digits$}]")
@@ -98,6 +114,15 @@ impl fmt::Display for Checked {
             Outcome::Expectation { runs: 1, estimate, .. } => {
                 write!(f, "{}, from 1 run", estimate.estimate)
             }
+            Outcome::Expectation { runs, estimate: Estimated { estimate, interval }, .. }
+                if interval[1].is_infinite() =>
+            {
+                write!(
+                    f,
+                    "{estimate} in all {}, which cannot bound the mean: a rarer run could have any value",
+                    counted(*runs, "run")
+                )
+            }
             Outcome::Expectation { runs, estimate, sd } => {
                 write!(
                     f,
@@ -106,7 +131,15 @@ impl fmt::Display for Checked {
                     console::real(*sd)
                 )
             }
-            Outcome::Simulation(summary) => summary.fmt(f),
+            Outcome::Rare { runs, estimate } => {
+                write!(f, "{estimate} {confidence}, by splitting {}", counted(*runs, "run"))
+            }
+            Outcome::Simulation { summary, chance } => {
+                summary.fmt(f)?;
+                chance.iter().try_for_each(|chance| {
+                    write!(f, "\n  the chance of meeting the filter is {chance} {confidence}")
+                })
+            }
             Outcome::Skipped { skipped } => write!(f, "skipped: {skipped}"),
         }
     }

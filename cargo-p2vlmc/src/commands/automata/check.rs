@@ -8,6 +8,7 @@ use crate::status::Status;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
 use p2vlmc_automata::{Answer, Query, Settings};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -31,9 +32,15 @@ pub struct Arguments {
     /// option, or 0.05]
     #[arg(long, value_parser = chance)]
     alpha: Option<f64>,
-    /// A test may err when the truth is this near to its threshold
-    #[arg(long, default_value_t = Settings::default().delta, value_parser = chance)]
-    delta: f64,
+    /// The chance that a test confirms a false claim [default: the file's option, or as `--alpha`]
+    #[arg(long, value_parser = chance)]
+    beta: Option<f64>,
+    /// A test may err when the truth is this near to its threshold [default: the file's options, or 0.002]
+    #[arg(long, value_parser = chance)]
+    delta: Option<f64>,
+    /// Find chances too small to sample, of queries such as 'Pr[<=100](<> queue >= 30)'
+    #[arg(long, conflicts_with_all = ["alpha", "epsilon"])]
+    rare: bool,
     /// Write the trajectories of `simulate` here, and their plot beside it as FILE.svg
     #[arg(long, short, value_name = "FILE.csv")]
     output: Option<PathBuf>,
@@ -51,7 +58,10 @@ impl Arguments {
             runs: self.runs,
             epsilon: self.epsilon.unwrap_or(stored.epsilon),
             alpha: self.alpha.unwrap_or(stored.alpha),
-            delta: self.delta,
+            beta: self.beta.or(stored.beta),
+            delta: self.delta.unwrap_or(stored.delta),
+            lower_delta: self.delta.or(stored.lower_delta),
+            upper_delta: self.delta.or(stored.upper_delta),
             ..self.subject.settings(stored)
         }
     }
@@ -68,14 +78,38 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let holder = arguments.query_file.as_ref().unwrap_or(&subject.model).display();
     ensure!(!queries.is_empty(), "{holder} has no query; give one with `--query`");
 
+    let stored = queries.iter().flat_map(Query::unused_options).chain(model.unused_options());
+    let unused = BTreeSet::from_iter(stored.map(|key| format!("`{}`", short(key))));
+    if !unused.is_empty() {
+        console::note(format!(
+            "these stored options are not used: {}",
+            Vec::from_iter(unused).join(", ")
+        ));
+    }
+
     let mut simulations = 0;
     let status = session.each(queries.iter().enumerate(), |(index, query)| {
         let (text, settings) =
             (query.to_string(), arguments.settings(query.settings(model.settings())));
         let progress = console::progress("Checking", &short(&text), None);
-        let answer = model
-            .check(query, &settings)
-            .with_context(|| format!("cannot check `{}`", short(&text)))?;
+        let cannot_check = || format!("cannot check `{}`", short(&text));
+        if arguments.rare {
+            if let Some(rare) = model.check_rare(query, &settings).with_context(cannot_check)? {
+                drop(progress);
+                let outcome = Outcome::Rare { runs: rare.runs, estimate: rare.estimate.into() };
+                session.print(&Checked {
+                    query: text,
+                    outcome,
+                    alpha: Settings::default().alpha,
+                })?;
+                return Ok(Status::Done);
+            }
+            console::note(format!(
+                "`{}` is no single `Pr[…](…)`, so `--rare` does not apply to it",
+                short(&text)
+            ));
+        }
+        let answer = model.check(query, &settings).with_context(cannot_check)?;
         drop(progress);
         let outcome = match answer {
             Answer::Skipped(what) if index < arguments.queries.len() => {
@@ -101,20 +135,16 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
             Answer::Expectation { runs, estimate, sd } => {
                 Outcome::Expectation { runs, estimate: estimate.into(), sd }
             }
-            Answer::Simulation { runs, expressions, trajectories } => {
+            Answer::Simulation { runs, expressions, trajectories, chance } => {
                 simulations += 1;
                 let output = arguments.output.as_deref().map(|path| (path, simulations));
-                Outcome::Simulation(trajectories::report(
-                    runs,
-                    &expressions,
-                    &trajectories,
-                    output,
-                )?)
+                let summary = trajectories::report(runs, &expressions, &trajectories, output)?;
+                Outcome::Simulation { summary, chance: chance.map(Estimated::from) }
             }
         };
         session.print(&Checked { query: text, outcome, alpha: settings.alpha })?;
         Ok(Status::Done)
     });
-    subject.note_sampling(&model);
+    super::note_unfollowed_curves(&model);
     Ok(status)
 }

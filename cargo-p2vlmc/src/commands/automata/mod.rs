@@ -47,9 +47,8 @@ struct Subject {
     #[arg(long, value_name = "N", default_value_t = limits::STEPS_PER_RUN)]
     #[arg(value_parser = value_parser!(u64).range(1..))]
     max_steps: u64,
-    /// Sample this often what is not linear in clocks, such as `sin(x) > 0` [default: the
-    /// file's option; or a thousandth of the bound on time, and for a condition at most 0.01
-    /// up to time 1,000]
+    /// The time between two points at which `simulate` draws a curve [default: the file's
+    /// option, or a thousandth of the bound on time]
     #[arg(long, value_name = "TIME")]
     resolution: Option<f64>,
 }
@@ -72,14 +71,13 @@ impl Subject {
         let Self { seed, max_steps, resolution, .. } = *self;
         Settings { seed, max_steps, resolution: resolution.or(stored.resolution), ..stored }
     }
+}
 
-    fn note_sampling(&self, model: &Model) {
-        if model.has_sampled() && self.resolution.is_none() {
-            console::note(
-                "an expression is not linear in clocks, so it was sampled and a brief change may \
-                 have been missed; `--resolution` says how often",
-            );
-        }
+fn note_unfollowed_curves(model: &Model) {
+    if model.has_sampled() {
+        console::note(
+            "a curved invariant, guard or query did not change for as long as it was followed, and was taken never to",
+        );
     }
 }
 

@@ -83,7 +83,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
     let columns: Vec<String> = properties.iter().map(Property::to_string).collect();
     if let Some(run) = arguments.events {
         write_output(output, |output| write_events(&sampler, &columns, run, output))?;
-        arguments.subject.note_sampling(&model);
+        super::note_unfollowed_curves(&model);
         return Ok(Status::Done);
     }
 
@@ -104,7 +104,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<Status> {
         Ok(())
     })?;
     drop(progress);
-    arguments.subject.note_sampling(&model);
+    super::note_unfollowed_curves(&model);
     let (steps, still_going, until) = (totals.steps, totals.still_going, arguments.until);
     session.print(&Sampled { runs, steps, still_going, until, columns, output })?;
     Ok(Status::Done)
