@@ -15,7 +15,7 @@ use p2vlmc::RunRng;
 use p2vlmc_search::{End, Score, Subject, Tail, split};
 
 /// Without a number of runs, it makes this many, or those that take this many steps.
-const RUNS: u64 = 1_000_000;
+const RUNS: u64 = 3_000_000;
 const STEPS: u64 = 500_000_000;
 /// A first search, with one part in this many, finds out how many levels the second must share its runs among.
 const TRIAL_PARTS: u64 = 6;
@@ -23,6 +23,8 @@ const TRIAL_PARTS: u64 = 6;
 const LEAST_CHANCE: f64 = 1e-30;
 /// The second search plans for a chance this many times smaller, since the first one's is rough.
 const ROOM: f64 = 30.0;
+/// The same after a search that stopped short of the goal.
+const ROOM_SHORT_OF_GOAL: f64 = 1e6;
 /// The cost of a run that meets the goal.
 const GOAL: u64 = u64::MAX >> 1;
 
@@ -175,13 +177,17 @@ impl Checker<'_> {
                 |_| (),
             )
         };
-        let trial = search(!self.settings.seed, LEAST_CHANCE, 1)?;
-        let tail = search(
-            self.settings.seed,
-            (trial.curve.reached() / ROOM).max(LEAST_CHANCE),
-            TRIAL_PARTS - 1,
-        )?;
-        let runs = trial.runs.0 + tail.runs.0;
+        let mut tail = search(!self.settings.seed, LEAST_CHANCE, 1)?;
+        let (mut runs, mut to) = (tail.runs.0, 1.0);
+        while to > LEAST_CHANCE {
+            let room = if tail.curve.above(GOAL - 1).is_some() { ROOM } else { ROOM_SHORT_OF_GOAL };
+            to = (tail.curve.reached().min(to) / room).max(LEAST_CHANCE);
+            tail = search(self.settings.seed, to, TRIAL_PARTS - 1)?;
+            runs += tail.runs.0;
+            if tail.end != End::Reached || tail.curve.above(GOAL - 1).is_some() {
+                break;
+            }
+        }
         let Estimate { value, interval: [low, high] } = match tail.curve.above(GOAL - 1) {
             Some(point) => Estimate { value: point.chance, interval: point.interval.into() },
             // A curve starts at the least cost, so there is none if every plain run has met the goal.
