@@ -30,7 +30,7 @@ def write_public(folder: Path) -> None:
         "texas_housing": (plotnine.data.txhousing, "median"),
         "penguins": (plotnine.data.penguins, "body_mass_g"),
         "cars": (cars.assign(Year=cars["Year"].dt.year), "Miles_per_Gallon"),
-        "seattle_weather": (weather.assign(date=weather["date"].dt.dayofyear), "temp_max"),
+        "seattle_weather": (weather.assign(date=weather["date"].dt.day_of_year), "temp_max"),
         "doctor_visits": (stats.randhie.load_pandas().data, "mdvis"),
         "diabetes": (load_diabetes(as_frame=True, scaled=False).frame, "target"),
         "breast_cancer": (load_breast_cancer(as_frame=True).frame, "worst concavity"),
@@ -45,7 +45,9 @@ def write_public(folder: Path) -> None:
 
 def pinball(truth: pd.Series, quantiles: pd.DataFrame) -> float:
     misses = [(level, truth - quantiles[str(level)]) for level in LEVELS]
-    return float(np.mean([np.maximum(level * miss, (level - 1) * miss).mean() for level, miss in misses]))
+    return float(
+        np.mean([np.maximum(level * miss, (level - 1) * miss).mean() for level, miss in misses])
+    )
 
 
 def boost(training: pd.DataFrame, test: pd.DataFrame, target: str) -> tuple[float, float]:
@@ -55,26 +57,40 @@ def boost(training: pd.DataFrame, test: pd.DataFrame, target: str) -> tuple[floa
     inputs[labels] = inputs[labels].astype("category")
     start = time.perf_counter()
     models = [
-        HistGradientBoostingRegressor(loss="quantile", quantile=level, max_iter=300, random_state=1).fit(
-            inputs[: len(training)], training[target]
-        )
+        HistGradientBoostingRegressor(
+            loss="quantile", quantile=level, max_iter=300, random_state=1
+        ).fit(inputs[: len(training)], training[target])
         for level in LEVELS
     ]
     seconds = time.perf_counter() - start
-    quantiles = {str(level): model.predict(inputs[len(training) :]) for level, model in zip(LEVELS, models)}
+    quantiles = {
+        str(level): model.predict(inputs[len(training) :]) for level, model in zip(LEVELS, models)
+    }
     return pinball(test[target], pd.DataFrame(quantiles)), seconds
 
 
-def forecast(executable: str, path: Path, test: pd.DataFrame, target: str) -> tuple[float, float, float]:
+def forecast(
+    executable: str, path: Path, test: pd.DataFrame, target: str
+) -> tuple[float, float, float]:
     """Our loss, the share of the rows that our 90% intervals hold, and the seconds that learning takes."""
     network, start = path.with_suffix(".json"), time.perf_counter()
-    subprocess.run([executable, "net", "learn", path, "-o", network], check=True, capture_output=True)
+    subprocess.run(
+        [executable, "net", "learn", path, "-o", network], check=True, capture_output=True
+    )
     seconds = time.perf_counter() - start
     rows = test.drop(columns=target).replace(np.inf, "never").to_dict("records")
     lines = "".join(json.dumps({"target": target, "evidence": row}) + "\n" for row in rows)
     flags = ["--batch", "-", "--json", "--quantiles", "0.05,0.1,0.5,0.9,0.95"]
-    answers = subprocess.run([executable, "net", "query", network, *flags], input=lines, text=True, capture_output=True)
-    quantiles = pd.DataFrame([json.loads(line)["quantiles"] for line in answers.stdout.splitlines()])
+    answers = subprocess.run(
+        [executable, "net", "query", network, *flags],
+        input=lines,
+        text=True,
+        capture_output=True,
+        check=True,
+    )
+    quantiles = pd.DataFrame(
+        [json.loads(line)["quantiles"] for line in answers.stdout.splitlines()]
+    )
     held = test[target].between(quantiles["0.05"], quantiles["0.95"]).mean()
     return pinball(test[target], quantiles), float(held), seconds
 
@@ -87,7 +103,9 @@ def read(path: Path) -> pd.DataFrame:
 def main() -> None:
     executable, folder = sys.argv[1], Path(sys.argv[2])
     write_public(folder)
-    print("| Table | Rows | Our loss | Boosting's | Ratio | 90% intervals hold | Learning | Times faster |")
+    print(
+        "| Table | Rows | Our loss | Boosting's | Ratio | 90% intervals hold | Learning | Times faster |"
+    )
     print("|---" * 8 + "|")
     for held_out in sorted(folder.glob("*.test.csv")):
         path = folder / held_out.name.replace(".test", "")
