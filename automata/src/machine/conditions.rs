@@ -88,6 +88,7 @@ impl Machine {
             self.begin_line();
             let (mut holds, mut next) = (self.meets(condition), self.horizon);
             if self.is_curved {
+                self.hold_draws();
                 let (value, ahead) = self.follow(&followed, known.min(brink), STRIDES);
                 (holds, looks) = (value != 0.0, looks - 1);
                 next = match ahead {
@@ -110,7 +111,7 @@ impl Machine {
             }
             self.now = next;
         }
-        self.now = now;
+        (self.now, self.held_seed) = (now, None);
         found
     }
 }

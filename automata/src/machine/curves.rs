@@ -10,7 +10,7 @@
 
 use super::Machine;
 use super::chebyshev::{NODES, Series, share_of};
-use super::time::{FAR, nudge, tolerance};
+use super::time::{FAR, PRECISION, nudge, tolerance};
 use crate::code::{Expr, Operator, Relation, Shape};
 use crate::error::Site;
 use crate::limits;
@@ -117,7 +117,7 @@ fn is_smooth(samples: &Samples) -> bool {
 
 /// Within this distance of each other, two curved values are equal.
 fn band(a: f64, b: f64) -> f64 {
-    tolerance(a.abs().min(b.abs())).min(f64::MAX)
+    (PRECISION * a.abs().min(b.abs())).min(f64::MAX)
 }
 
 /// Their difference, or zero if rounding could explain it.
@@ -215,8 +215,8 @@ impl Machine {
     pub fn follow(&mut self, followed: &Followed, limit: f64, strides: u32) -> (f64, Ahead) {
         let (now, was_noting, mut samples) =
             (self.now, self.is_noting, std::mem::take(&mut self.samples));
-        // A random number in the code keeps its value while that is followed.
-        self.held_seed = Some(if self.has_drawn { self.rng.next_u64() } else { 0 });
+        let held_outside = self.held_seed;
+        self.hold_draws();
         self.horizon = f64::INFINITY;
         let value = (followed.evaluate)(self);
         let (start, at_once) = (now + nudge(now), self.horizon);
@@ -239,8 +239,15 @@ impl Machine {
             }
         };
         (self.now, self.is_noting, self.samples) = (now, was_noting, samples);
-        (self.held_seed, self.is_curved) = (None, true);
+        (self.held_seed, self.is_curved) = (held_outside, true);
         (value, ahead)
+    }
+
+    /// Makes each random number in the code that was just evaluated keep its value while that is followed.
+    pub(super) fn hold_draws(&mut self) {
+        if self.has_drawn && self.held_seed.is_none() {
+            self.held_seed = Some(self.rng.next_u64());
+        }
     }
 
     fn probe_at(&mut self, followed: &Followed, time: f64, probes: &mut Vec<Probe>) -> f64 {

@@ -20,7 +20,10 @@ use std::collections::VecDeque;
 
 /// The error allowed in each of the integrator's steps. It keeps a thousand swings of a pendulum within 1e-6.
 const RELATIVE_ERROR: f64 = 1e-10;
+/// The same for a clock near zero. It shrinks with the greatest clock, so that a decay never overshoots zero.
 const ABSOLUTE_ERROR: f64 = 1e-14;
+/// A rate that jumps just as its clock passes zero cannot be crossed that exactly. A batch that fails is tried again with this.
+const LOOSE_ERROR: f64 = 1e-9;
 /// The next step of the run may come soon, so batches start small. Stiffness shows after 15 steps in one batch.
 const FIRST_BATCH: usize = 4;
 const LARGEST_BATCH: usize = 32;
@@ -58,6 +61,8 @@ pub struct Flow {
     next_step: Option<f64>,
     batch: usize,
     is_stiff: bool,
+    /// Whether the last batch failed.
+    is_loose: bool,
     /// Why it cannot go past its end. That is an error only if the run gets there.
     obstacle: Option<(Site, &'static str)>,
 }
@@ -166,6 +171,7 @@ impl Machine {
         (flow.start, flow.end, flow.time) = (self.now, self.now, f64::NAN);
         (flow.next_step, flow.batch, flow.is_stiff, flow.obstacle) =
             (None, FIRST_BATCH, false, None);
+        flow.is_loose = false;
         (self.values[clock + 1], self.values[clock + 2]) = (f64::NAN, index as f64);
         self.set(clock, value);
     }
@@ -240,6 +246,13 @@ impl Machine {
         let (to, flow) = (to.min(2.0 * FAR), &mut self.flow);
         let (is_stiff, first_step, values, most) =
             (flow.is_stiff, flow.next_step, flow.last.clone(), flow.batch);
+        let was_loose = std::mem::take(&mut flow.is_loose);
+        let greatest = values.iter().map(|own| own.abs()).fold(0.0, f64::max);
+        let absolute = match greatest {
+            _ if was_loose => LOOSE_ERROR,
+            0.0 | 1.0.. => ABSOLUTE_ERROR,
+            _ => (ABSOLUTE_ERROR * greatest).max(f64::MIN_POSITIVE),
+        };
         let (pieces, last) = (std::mem::take(&mut flow.pieces), std::mem::take(&mut flow.last));
         let mut batch = Batch { pieces, left: most, end: from - start, last };
         let system = System {
@@ -248,7 +261,7 @@ impl Machine {
             between: [from + nudge(from), to - nudge(to)],
         };
         let (relative, absolute, output) =
-            (RELATIVE_ERROR.into(), ABSOLUTE_ERROR.into(), Some(&mut batch));
+            (RELATIVE_ERROR.into(), absolute.into(), Some(&mut batch));
         let first_step =
             Some(first_step.unwrap_or(FIRST_STEP).max(2.0 * nudge(from)).min(to - from));
         let result = match is_stiff {
@@ -277,6 +290,7 @@ impl Machine {
             Ok(Status::Success) => (flow.end, flow.next_step) = (to, None),
             Ok(Status::UserInterrupt) if batch.left == 0 && flow.end > from => {}
             Ok(Status::ProbablyStiff) => flow.is_stiff = true,
+            _ if !was_loose => (flow.is_loose, flow.next_step) = (true, None),
             _ => {
                 let why = "the differential equations have no solution from here on: a clock grows without bound, or a rate is not a number";
                 flow.obstacle = Some((site, why));

@@ -5,7 +5,7 @@
 
 use crate::code::Relation;
 
-const PRECISION: f64 = 1.0 / (1u64 << 44) as f64;
+pub(super) const PRECISION: f64 = 1.0 / (1u64 << 44) as f64;
 
 /// A curve that has not changed by this time is taken never to. Much later, its powers would overflow.
 pub const FAR: f64 = 1e20;

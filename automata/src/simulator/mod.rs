@@ -48,7 +48,7 @@ pub use watches::{Interest, Observer, Watch};
 use crate::code::Expr;
 use crate::compile::Compiler;
 use crate::error::{Fallible, Result, Sources};
-use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by};
+use crate::machine::{EACH_DELAY, Machine, Readers, Span, is_by, nudge};
 use crate::network::{Edge, Haste, Location, Network, Process};
 use crate::{Settings, limits};
 use agenda::{Agenda, Queue};
@@ -61,6 +61,11 @@ use watches::Watches;
 const DRAWN_POINTS: f64 = 1000.0;
 /// With no bound on time and no edge in sight, a run ends after following its curves for this many strides.
 const IDLE_STRIDES: u64 = 500_000;
+
+/// Under differential equations, a delay of fewer instants than this is taken for none, as when a ball's bounces
+/// die out. Such a turn is slow, so it counts as this many towards the limit of a Zeno run.
+const CROWDED_INSTANTS: f64 = 64.0;
+const CROWDED_TURN: u64 = 100;
 
 /// What every run of a query shares.
 #[derive(Clone, Copy)]
@@ -272,7 +277,7 @@ impl<'a> Simulator<'a> {
             if let Some(process) = self.agenda.pick(queue, &mut self.machine.rng) {
                 mover = process;
             } else if self.agenda.queue(Queue::Stuck).is_empty() {
-                timeless = 0;
+                let (before, crowded) = (self.machine.now, std::mem::take(&mut timeless));
                 self.rates.as_ref().map_or(Ok(()), |rates| rates.agree(&self.machine))?;
                 if end == f64::INFINITY {
                     if idle.0 != self.steps {
@@ -286,6 +291,11 @@ impl<'a> Simulator<'a> {
                 }
                 let arrival = self.delay(end);
                 self.keep_flowing()?;
+                if self.machine.flow.is_on()
+                    && self.machine.now - before < CROWDED_INSTANTS * nudge(before)
+                {
+                    timeless = crowded + CROWDED_TURN;
+                }
                 match arrival {
                     Arrival::End => return Ok(()),
                     Arrival::Alarm => continue,

@@ -72,6 +72,13 @@ fn a_guard_that_holds_again_and_again_keeps_its_law() {
 }
 
 #[test]
+fn a_random_limit_is_drawn_once_for_each_window() {
+    let sketch = "clock x; urgent broadcast chan go; ;; P()\nA\nB\nA -> B @guard x * x > random(4) @sync go! ;; system P;";
+    let [low, high] = estimate(&model(sketch), "Pr[<=1](<> P.B)", 3000).interval;
+    assert!((low..high).contains(&0.25), "{low} to {high}");
+}
+
+#[test]
 fn a_curve_that_never_settles_meets_a_limit() {
     let settings = Settings { max_steps: 100_000, ..Settings::default() };
     let message =

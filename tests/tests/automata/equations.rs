@@ -1,7 +1,7 @@
 //! Differential equations, against their closed forms.
 
 use crate::{error, estimate, expect, expect_closely, model, xml};
-use p2vlmc_automata::{Cell, Model, Property, Settings};
+use p2vlmc_automata::{Cell, Model, Property, Query, Settings};
 use std::f64::consts::{LN_2, PI};
 
 fn flowing(clocks: &str, invariant: &str) -> String {
@@ -45,7 +45,7 @@ fn closed_forms_are_met() {
         &spring,
         &[("E[<=50](max: v)", 1.0), ("Pr[<=50]([] fabs(x * x + v * v - 1) < 1e-7)", 1.0)],
     );
-    expect_closely(&decay, &[("E[-x <= -0.25](max: t)", 2.0 * LN_2)]);
+    expect_closely(&decay, &[("E[-x <= -0.25](max: t)", 2.0 * LN_2), ("Pr[<=200]([] x > 0)", 1.0)]);
 }
 
 #[test]
@@ -56,6 +56,7 @@ fn a_rate_may_depend_on_time_and_on_conditions() {
         ("x' == exp(-100 * (t - 70) * (t - 70))", PI.sqrt() / 10.0),
         ("(x < 5 imply x' == 2) && (x >= 5 imply x' == 0.5)", 53.75),
         ("t < 30 || x' == 0", 30.0),
+        ("x' == (t < 40 ? -1 : x < 0 ? 1 : 3)", 60.0),
     ] {
         expect_row(&model(&flowing("x", rate)), 100.0, &[(value("x"), truth)]);
     }
@@ -73,6 +74,13 @@ fn a_bouncing_ball_keeps_its_energy_law() {
         let fall = (20f64 / 9.81).sqrt();
         let tenth = fall * (1.0 + 8.0 * (1.0 - 0.8f64.powi(9)));
         expect_row(&ball, 12.5, &[(time("bounces == 1"), fall), (time("bounces == 10"), tenth)]);
+        let message = ball
+            .check(&Query::new("Pr[<=20; 1](<> h > 11)"), &Settings::default())
+            .map_err(|error| error.message);
+        assert!(
+            floor == "h == 0"
+                || message.is_err_and(|own| own.contains("Zeno") || own.contains("timelock"))
+        );
         let law = "fabs((v * v / 2 + 9.81 * h) / (98.1 * pow(0.64, bounces)) - 1) < 1e-8";
         expect_closely(
             &ball,
