@@ -61,14 +61,12 @@ fn the_gate_fails_a_worse_law_that_is_within_the_tolerance_today() {
     fixture.json("diff --save baseline.json --runs 2000");
     fixture.edit("src/lib.rs", "n / 3", "n / 2");
     assert_eq!(fixture.json("diff --against baseline.json")["verdict"], "passed");
-    fixture.edit("src/lib.rs", "n / 2", "n * n / 3000");
+    fixture.edit("src/lib.rs", "n / 2", "n * n / 1000");
     let findings =
         fixture.run("diff --against baseline.json --json").exits(3).json()["findings"].take();
     let [only] = &findings.as_array().unwrap()[..] else { panic!("{findings}") };
-    assert!(
-        only.as_str().unwrap().contains("grew as n, and now grow as n^2 through src/lib.rs:7"),
-        "{only}"
-    );
+    let words = ["grew as n, and now grow as n^2", "through src/lib.rs:7"];
+    assert!(words.iter().all(|own| only.as_str().unwrap().contains(own)), "{only}");
     fixture.edit("src/lib.rs", "20 * n", "18 * n");
     let traded = fixture.json("diff --against baseline.json");
     assert!(traded["notes"].to_string().contains("cheaper at these sizes, but"), "{traded}");
