@@ -96,13 +96,8 @@ fn a_brief_curved_condition_is_found_under_any_bound() {
 }
 
 #[test]
-fn sampling_a_curve_ends_with_a_run_that_has_no_bound_on_time() {
-    let settings = Settings {
-        runs: Some(2),
-        resolution: Some(0.1),
-        max_steps: 5_000_000,
-        ..Settings::default()
-    };
+fn following_a_curve_ends_with_a_run_that_has_no_bound_on_time() {
+    let settings = Settings { runs: Some(2), ..Settings::default() };
     let Answer::Probability { estimate, .. } =
         answer(&model(WALK), "Pr[#<=9](<> sin(t) > 2)", settings)
     else {
