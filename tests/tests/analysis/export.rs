@@ -1,6 +1,6 @@
 //! The exports, read by the tools that they are for.
 
-use crate::{assert_near, fitted};
+use crate::{assert_near, distribution, fitted};
 use p2vlmc_tests::{Fixture, Output, python, repository};
 
 #[test]
@@ -33,8 +33,11 @@ fn storm_agrees_with_dist() {
             ]);
             let output = Output::of(storm.arg("P=? [F \"erred\"]")).success();
             let results: Vec<f64> = output.stdout.lines().flat_map(str::parse).collect();
-            assert_near(&answer["mean"], results[0], 1e-6);
-            assert_near(&answer["above"], 1.0 - results[1], 1e-6);
+            // The other figures give way to the runs where those contradict the chain.
+            let chain = distribution(&answer["pmf"]);
+            let beyond = chain.points().iter().filter(|point| point.0 > above).map(|point| point.1);
+            assert_near(&chain.mean().into(), results[0], 1e-6);
+            assert_near(&beyond.sum::<f64>().into(), 1.0 - results[1], 1e-6);
             assert_near(&answer["outcomes"]["erred"], results[2], 1e-6);
         }
     }
