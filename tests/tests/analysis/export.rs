@@ -35,9 +35,8 @@ fn storm_agrees_with_dist() {
             let results: Vec<f64> = output.stdout.lines().flat_map(str::parse).collect();
             // The other figures give way to the runs where those contradict the chain.
             let chain = distribution(&answer["pmf"]);
-            let beyond = chain.points().iter().filter(|point| point.0 > above).map(|point| point.1);
             assert_near(&chain.mean().into(), results[0], 1e-6);
-            assert_near(&beyond.sum::<f64>().into(), 1.0 - results[1], 1e-6);
+            assert_near(&chain.above(above).into(), 1.0 - results[1], 1e-6);
             assert_near(&answer["outcomes"]["erred"], results[2], 1e-6);
         }
     }
