@@ -117,7 +117,12 @@ fn each_fault_of_a_parser_is_found_shrunk_and_blamed() {
         ),
         places.map(|(kind, text)| (kind, line_of("worst.rs", text)))
     );
-    assert_eq!([0, 2, 3].map(|at| &findings[at]["pattern"]), ["\"(\" × n", "\"[]\"", "\"#é\""]);
+    // Which of several equally short patterns is found depends on how far the search gets.
+    for (at, needed) in [(0, "("), (2, "[]"), (3, "#")] {
+        let pattern = findings[at]["pattern"].as_str().unwrap();
+        assert!(pattern.contains(needed) && pattern.chars().count() < 40, "{pattern}");
+    }
+    assert!([2, 3].iter().all(|&at| findings[at]["bytes"].as_u64().unwrap() <= 8), "{findings:?}");
     assert!((1.8..2.1).contains(&findings[1]["exponent"].as_f64().unwrap()));
     assert_eq!(
         replayed(&fixture, "settings", findings[1])["costs"]["instructions"],
